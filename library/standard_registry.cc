@@ -125,6 +125,7 @@
   X(blocked_weights) \
   X(stored_weights) \
   X(attention_pattern) \
+  X(joined_transposes) \
   X(transposed_products) \
   X(gelu_pattern) \
   X(gated_activations) \

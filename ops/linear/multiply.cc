@@ -19,11 +19,6 @@ constexpr int64_t kNearRows = 128;
 constexpr double kTinyProduct = 256;
 
 template <class T>
-int64_t panel_width() {
-  return panel_bytes() / static_cast<int64_t>(sizeof(T));
-}
-
-template <class T>
 Tensor allocate_panels(int64_t depth, int64_t columns) {
   return Tensor::uninitialized(DType::UInt8,
                                {ceil_divide(columns, panel_width<T>()), depth, panel_bytes()});

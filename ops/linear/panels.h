@@ -12,11 +12,20 @@ namespace onnxrun::ops {
 /// The rows of the result that are held in registers at once.
 inline constexpr int kTileRows = 6;
 
+/// The vectors across a panel.
+inline constexpr int kPanelVectors = 2;
+
 /// The most terms of a sum that are added up in registers.
 inline constexpr int64_t kBlockDepth = 384;
 
 /// The width of a panel, which depends on the CPU.
 int64_t panel_bytes();
+template <class T>
+int64_t panel_width() {
+  return panel_bytes() / static_cast<int64_t>(sizeof(T));
+}
+/// The floats in one vector.
+inline int64_t float_lanes() { return panel_width<float>() / kPanelVectors; }
 
 /// A right operand in strips of panel_bytes(). The last strip is readable to its full width.
 template <class T>

@@ -16,7 +16,6 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int kPanelVectors = 2;
 // A single row takes several panels at once, or each sum would wait for the one before.
 constexpr int kWidePanels = 4;
 

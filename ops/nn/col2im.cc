@@ -54,7 +54,7 @@ Kernel col2im(const Node& node) {
             pixels);
     const Window window = attributes.over(pixels, block);
     const int64_t taps = element_count(block);
-    const int64_t positions = element_count(lengths(window, &WindowAxis::positions));
+    const int64_t positions = count_of(window, &WindowAxis::positions);
     require(x.rank() == 3 && x.dim(1) % taps == 0 && x.dim(2) == positions, input, " has shape ",
             x.shape(), ", but needs [batch, channels * ", taps, ", ", positions, "]");
 

@@ -7,8 +7,7 @@
 
 namespace onnxrun::ops {
 
-/// The floats in a vector, which depends on the CPU, and the most that it can be.
-int64_t float_lanes();
+/// The most floats that a vector holds on any CPU.
 inline constexpr int64_t kMostLanes = 16;
 
 /// Pieces of a line of pixels, at equal steps, and the rows of a matrix that go with them. What

@@ -17,8 +17,6 @@ namespace {
 
 static_assert(HWY_MAX_BYTES <= 4 * kMostLanes);
 
-int64_t float_lanes_here() { return lane_count(); }
-
 void gather_pieces_here(const Pieces& pieces, const float* HWY_RESTRICT line,
                         float* HWY_RESTRICT rows) {
   const auto [line_length, first, step, length, count, row_stride] = pieces;
@@ -148,9 +146,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace onnxrun::ops {
-
-HWY_EXPORT(float_lanes_here);
-int64_t float_lanes() { return HWY_DYNAMIC_DISPATCH(float_lanes_here)(); }
 
 HWY_EXPORT(gather_pieces_here);
 void gather_pieces(const Pieces& pieces, const float* line, float* rows) {

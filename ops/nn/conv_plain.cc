@@ -17,9 +17,9 @@ struct Sizes {
   explicit Sizes(const Convolution& convolution)
       : inputs(convolution.input.channels / convolution.groups),
         outputs(convolution.output.channels / convolution.groups),
-        taps(element_count(lengths(convolution.window, &WindowAxis::taps))),
-        pixels(element_count(lengths(convolution.window, &WindowAxis::pixels))),
-        positions(element_count(lengths(convolution.window, &WindowAxis::positions))) {}
+        taps(count_of(convolution.window, &WindowAxis::taps)),
+        pixels(count_of(convolution.window, &WindowAxis::pixels)),
+        positions(count_of(convolution.window, &WindowAxis::positions)) {}
 
   // How many positions to take at once, so that their patches stay in cache.
   int64_t tile(int64_t rows) const {

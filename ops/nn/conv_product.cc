@@ -66,10 +66,6 @@ class PatchMap {
   int64_t channels_, line_terms_, piece_terms_;
 };
 
-int64_t count_of(const Window& window, int64_t WindowAxis::* which) {
-  return element_count(lengths(window, which));
-}
-
 // All the terms of some results of one group. `scratch` is null if the patches are the pixels.
 void multiply_patches(const ConvJob& job, const PatchMap& map, int64_t group, Interval rows,
                       Interval columns, int64_t depth, int64_t block, float* scratch) {
@@ -150,7 +146,7 @@ void convolve_by_product(const ConvJob& job) {
   const int64_t block = job.filters.panels.empty() ? even_piece(depth, kBlockDepth)
                                                    : job.filters.panels.front().block_depth();
   const PatchMap map(window, convolution.input.channels, groups);
-  const int64_t width = job.filters.panels.empty() || groups > 1 ? outputs : 2 * float_lanes();
+  const int64_t width = job.filters.panels.empty() || groups > 1 ? outputs : panel_width<float>();
   share_out({rows, outputs, depth}, width, [&](int64_t top, int64_t left, ProductSize part) {
     // The results too should still be in cache for the epilogue.
     const int64_t height = std::min(block_rows(part.rows, block, sizeof(float)),

@@ -62,7 +62,7 @@ class WinogradBlocks {
   WinogradBlocks(const ConvJob& job, const Squares& squares, int64_t height)
       : job_(job),
         squares_(squares),
-        width_(2 * float_lanes()),
+        width_(panel_width<float>()),
         depth_(squares.deep.taps * job.inputs()),
         piece_(even_piece(depth_, kPieceTerms)),
         x_stride_(
@@ -118,6 +118,14 @@ class WinogradBlocks {
     return run;
   }
 
+  // Makes one row of the matrices of the filters in `runs_`.
+  void transform_runs(int row) {
+    for (float* next = filters_.data<float>(); const Run& run : runs_) {
+      transform_filters(run.taps, run.count * width_, row, next, filters_.dim(1));
+      next += run.count * width_;
+    }
+  }
+
   void multiply(int64_t rows, int64_t column, int64_t count) {
     const int64_t columns = count > width_ / 2 ? width_ : width_ / 2;
     const float* pixels = pixels_.data<float>();
@@ -135,11 +143,7 @@ class WinogradBlocks {
       const auto quarter = static_cast<size_t>(std::min(next.count, piece_) * width_ / 4);
       for (int matrix = 0; matrix < kMatrices; ++matrix) {
         const int row = matrix / kWinogradSide, place = matrix % kWinogradSide;
-        for (int64_t done = 0;
-             const Run& run : std::span(runs_).first(place == 0 ? runs_.size() : 0)) {
-          transform_filters(run.taps, run.count * width_, row, filters + done * width_, w_stride);
-          done += run.count;
-        }
+        if (place == 0) transform_runs(row);
         const std::span wanted(next.taps[matrix / 4] + matrix % 4 * quarter, quarter);
         multiply_panels<float>({rows, columns, end - k}, {pixels + matrix * x_stride_ + k, x_pitch},
                                {filters + place * w_stride, width_, 0, wanted},
@@ -192,7 +196,7 @@ bool convolve_by_winograd(const ConvJob& job) {
   const Squares squares(job.convolution);
   const int64_t count =
       job.convolution.input.batch * squares.deep.positions * squares.in_row * squares.in_column;
-  const int64_t depth = squares.deep.taps * job.inputs(), width = 2 * float_lanes();
+  const int64_t depth = squares.deep.taps * job.inputs(), width = panel_width<float>();
   const int64_t most = kBlockSquares, threads = thread_count();
   const int64_t panels = ceil_divide(job.outputs(), width);
   // A few squares are shared out by their filters, so that each of those is transformed once.

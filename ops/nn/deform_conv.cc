@@ -17,7 +17,7 @@ class DeformedImages {
                  const Tensor& offsets, const Tensor* mask)
       : convolution_(convolution),
         offset_groups_(offset_groups),
-        taps_(element_count(lengths(convolution.window, &WindowAxis::taps))),
+        taps_(count_of(convolution.window, &WindowAxis::taps)),
         pixels_(element_count(convolution.input.spatial)),
         positions_(element_count(convolution.output.spatial)),
         x_(x.data<T>()),
@@ -110,7 +110,7 @@ Kernel deform_conv(const Node& node) {
     require(offset_groups > 0 && convolution.input.channels % offset_groups == 0,
             slot("offset_group"), " is ", offset_groups, ", but must divide the ",
             convolution.input.channels, " channels of ", slots.input);
-    const int64_t taps = element_count(lengths(convolution.window, &WindowAxis::taps));
+    const int64_t taps = count_of(convolution.window, &WindowAxis::taps);
     const auto check_field = [&](const Tensor* field, SlotName name, int64_t per_tap) {
       const Shape wanted =
           Images{y.batch, checked_multiply(offset_groups, taps * per_tap), y.spatial}.shape();

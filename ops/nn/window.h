@@ -56,6 +56,10 @@ using Window = std::vector<WindowAxis>;
 
 /// One length of each axis: lengths(window, &WindowAxis::positions).
 Shape lengths(const Window& window, int64_t WindowAxis::* which);
+/// Their product.
+inline int64_t count_of(const Window& window, int64_t WindowAxis::* which) {
+  return element_count(lengths(window, which));
+}
 
 /// Whether each position is one pixel, and each pixel one position.
 bool is_pointwise(const Window& window);

@@ -190,8 +190,7 @@ Tensor reduce_windows(const Tensor& x, Channels layout, const Window& window, Po
   // Starting a short line costs more than moving its pixels.
   constexpr int64_t kShortLine = 128, kManyChannels = 16;
   if (layout == Channels::First && images.channels >= kManyChannels && x.size() > 0 &&
-      window.back().pixels < kShortLine &&
-      element_count(lengths(window, &WindowAxis::positions)) > 1)
+      window.back().pixels < kShortLine && count_of(window, &WindowAxis::positions) > 1)
     return to_channels_first(reduce_windows(to_channels_last(x), Channels::Last, window, pooling));
   images.spatial = lengths(window, &WindowAxis::positions);
   Tensor y = Tensor::uninitialized(x.dtype(), images.shape(layout));

@@ -31,7 +31,7 @@ class Tracer {
         found = {value, order == kMerged};
         scale *= std::exchange(factor, 1);
       }
-      const BoundNode* node = editor_.reader_count(value) == 1 ? editor_.producer(value) : nullptr;
+      const BoundNode* node = editor_.private_producer(value);
       if (const auto moved = reordered(node)) {
         for (int64_t& axis : order) axis = moved->second[axis];
         value = moved->first;
@@ -44,7 +44,7 @@ class Tracer {
 
   // Steps back over a constant factor. A large one could overflow elsewhere, and a tiny one vanish.
   bool unscale(ValueId& value, double& factor) const {
-    const BoundNode* node = editor_.reader_count(value) == 1 ? editor_.producer(value) : nullptr;
+    const BoundNode* node = editor_.private_producer(value);
     const bool divides = editor_.is(node, "Div");
     if (!divides && !editor_.is(node, "Mul")) return false;
     const double number = editor_.number(node->input("B")).value_or(0);
@@ -80,20 +80,20 @@ bool is_along_last_axis(const BoundNode& softmax) {
   return axis == -1 || axis == 3;
 }
 
-void fuse_heads(Editor& editor) {
+void fuse_attention(Editor& editor) {
+  if (editor.options().device != "cpu" || editor.options().precision == Precision::Float64 ||
+      !editor.may_use("Transpose"))
+    return;
   static const Pattern pattern(
       "y:MatMul(A=weights:Softmax(input=scores) | "
       "Where(condition=IsNaN(X=weights), X=0, Y=weights:Softmax(input=scores)), B=v)");
   pattern.rewrite(editor, [&](const Match& match, Patch& patch) {
     Tracer tracer(editor);
     ValueId scores = match["scores"], mask = kEmptySlot;
-    const auto only_maker = [&] {
-      return editor.reader_count(scores) == 1 ? editor.producer(scores) : nullptr;
-    };
-    if (const BoundNode* sum = only_maker(); editor.is(sum, "Add"))
+    if (const BoundNode* sum = editor.private_producer(scores); editor.is(sum, "Add"))
       scores = sum->input("A"), mask = sum->input("B");
     tracer.unscale(scores, tracer.scale);
-    const BoundNode* product = only_maker();
+    const BoundNode* product = editor.private_producer(scores);
     if (!editor.is(product, "MatMul") || editor.rank(match["y"]) != 4 ||
         editor.rank(match["weights"]) != 4 || product->binding.opset < 7 ||
         !is_along_last_axis(*match.node("weights")))
@@ -118,30 +118,6 @@ void fuse_heads(Editor& editor) {
         .set_list("perm", {kMerged.begin(), kMerged.end()})
         .make({result});
   });
-}
-
-// The Transpose that now follows the heads mostly meets the model's own, which undoes it.
-void join_transposes(Editor& editor) {
-  static const Pattern pattern("outer:Transpose(data=inner:Transpose(data=x))");
-  pattern.rewrite(editor, [&](const Match& match, Patch& patch) {
-    const std::optional<Tensor> outer = editor.operand(*match.node("outer"), "perm"),
-                                inner = editor.operand(*match.node("inner"), "perm");
-    if (!outer || !inner) return;
-    Shape order = outer->to_vector<int64_t>();
-    const Shape first = inner->to_vector<int64_t>(), axes = all_axes(outer->size());
-    if (!std::ranges::is_permutation(order, axes) || !std::ranges::is_permutation(first, axes))
-      return;
-    for (int64_t& axis : order) axis = first[axis];
-    patch.replace(*match.node("inner")).set_list("perm", order);
-  });
-}
-
-void fuse_attention(Editor& editor) {
-  if (editor.options().device != "cpu" || editor.options().precision == Precision::Float64 ||
-      !editor.may_use("Transpose"))
-    return;
-  fuse_heads(editor);
-  join_transposes(editor);
 }
 
 }  // namespace

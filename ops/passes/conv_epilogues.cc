@@ -11,14 +11,13 @@ namespace {
 
 // A float32 convolution that only one node reads, and that ends in no activation yet.
 const BoundNode* open_convolution(const Editor& editor, ValueId value) {
-  const BoundNode* conv = editor.producer(value);
+  const BoundNode* conv = editor.private_producer(value);
   const bool is_on_device =
       editor.options().device != "cpu" && editor.options().precision == Precision::Declared;
   const bool is_conv = is_on_device ? editor.is(conv, "Conv") || editor.is(conv, "ConvWithEpilogue")
                                     : editor.is(conv, "ChannelsLastConv") ||
                                           editor.is(conv, "ChannelsLastConvTranspose");
-  return is_conv && editor.reader_count(value) == 1 && editor.dtype(value) == DType::Float32 &&
-                 !conv->binding.attribute("activation")
+  return is_conv && editor.dtype(value) == DType::Float32 && !conv->binding.attribute("activation")
              ? conv
              : nullptr;
 }

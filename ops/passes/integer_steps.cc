@@ -17,14 +17,11 @@ class ByteKeeper {
     // From the last node back to the first.
     std::vector<const BoundNode*> chain{result_.node};
     ValueId value = result_.node->subject();
-    const auto only_source = [&] {
-      return editor_.reader_count(value) == 1 ? editor_.producer(value) : nullptr;
-    };
-    for (; maps_elements(only_source()); value = chain.back()->subject())
-      chain.push_back(only_source());
+    for (; maps_elements(editor_.private_producer(value)); value = chain.back()->subject())
+      chain.push_back(editor_.private_producer(value));
     if (const auto x = bytes_behind(editor_, value)) return look_up(table_of(chain, *x), x->bytes);
 
-    const BoundNode* source = only_source();
+    const BoundNode* source = editor_.private_producer(value);
     if (!source || chain.size() > 1 || source->result() != value ||
         std::ranges::count(source->outputs, kEmptySlot) + 1 < std::ssize(source->outputs))
       return;

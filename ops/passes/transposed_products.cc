@@ -13,8 +13,7 @@ void read_keys_in_place(Editor& editor) {
   if (editor.options().device != "cpu") return;
   scores.rewrite(editor, [&](const Match& match, Patch& patch) {
     ValueId q = match["q"];
-    const BoundNode* swap =
-        editor.reader_count(match["swapped"]) == 1 ? editor.producer(match["swapped"]) : nullptr;
+    const BoundNode* swap = editor.private_producer(match["swapped"]);
     const ValueId k =
         swap ? with_last_axes_swapped(editor, *swap).value_or(kEmptySlot) : kEmptySlot;
     if (editor.dtype(q) != DType::Float32 || editor.dtype(k) != DType::Float32 ||

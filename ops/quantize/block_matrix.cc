@@ -39,7 +39,7 @@ struct BlockMatrix::WordPanels {
   int64_t place_of(int64_t column) const { return column / width * words * width + column % width; }
 
   DType dtype;
-  int64_t columns, words, width = panel_bytes() / 4;
+  int64_t columns, words, width = panel_width<uint32_t>();
   Tensor panels;
 };
 

@@ -52,6 +52,10 @@ class Editor {
   const BoundNode* producer(ValueId id) const;
   /// A graph's outputs count as read.
   int reader_count(ValueId id) const { return id == kEmptySlot ? 0 : uses_[id].readers; }
+  /// The producer, if the value has just one reader.
+  const BoundNode* private_producer(ValueId id) const {
+    return reader_count(id) == 1 ? producer(id) : nullptr;
+  }
   /// Whether the visited node is in a branch, which may never run.
   bool is_in_branch() const { return branches_ > 0; }
 
