@@ -97,10 +97,13 @@ Exit fix(Arguments& arguments) {
   require(destination != "-" && destination != "/dev/stdout",
           "standard output is for the report; give -o a file");
 
-  const Model model = load_model(path);
   namespace fs = std::filesystem;
   std::error_code absent;
-  require(!in_place || (path != "-" && !fs::is_other(model.path(), absent)),
+  const std::string source = path == "-" ? "/dev/stdin" : path;
+  const bool is_pipe = fs::is_other(source, absent);
+  const PipedModel loaded = is_pipe ? load_from_pipe(source) : PipedModel{load_model(path)};
+  const Model& model = loaded.model;
+  require(!in_place || (path != "-" && !is_pipe),
           "--in-place cannot write over a pipe; give -o a file");
   const fs::path existing = fs::canonical(destination, absent);
   require(existing.empty() || existing != fs::canonical(model.path(), absent), quote(destination),
@@ -120,7 +123,9 @@ Exit fix(Arguments& arguments) {
   if (in_place && !destination.empty()) {
     save_in_place(result.model, destination);
   } else if (!destination.empty()) {
-    if (save_with_comments(result.model, destination) > 0)
+    const size_t lost = is_pipe ? save_with_comments(result.model, destination, loaded.text)
+                                : save_with_comments(result.model, destination);
+    if (lost > 0)
       note("a binary file has no place for the model's comments; an .onnxtxt would keep them");
   }
   if (arguments.json()) {

@@ -1,6 +1,7 @@
 """What `check` finds and `fix` mends with no flags."""
 
 import random
+import re
 
 import numpy as np
 import onnx
@@ -253,6 +254,38 @@ def test_comments_stay_in_text_and_their_loss_is_told(tmp_path):
     assert lines[0] == "# A heading."
     assert "Abs" in lines[lines.index("# Above.") + 1]
     assert "Neg" in lines[lines.index("# Beside.") + 1]
+
+
+COMMENTED = """<ir_version: 8, opset_import: ["": 17], doc_string: "Computes\ny = -x">
+g (float[2] x) => (float[] y, string note) {
+  note = Constant<value = string {"so \\" # \r\ny = -x"}>()
+  # It has one ".
+  y = Neg(x)
+}"""
+
+
+def assert_comment_and_strings_are_kept(path):
+    text = path.read_bytes().decode()
+    model = onnx.parser.parse_model(text)
+    assert model.doc_string == "Computes\ny = -x"
+    assert model.graph.node[0].attribute[0].t.string_data == [b'so " # \r\ny = -x']
+    lines = [line.strip() for line in text.split("\n")]
+    assert "Neg" in lines[lines.index('# It has one ".') + 1]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", "\r\n"])
+def test_a_line_ends_only_outside_strings(tmp_path, end):
+    path = tmp_path / "model.onnxtxt"
+    pieces = re.split(r"\n(?!y)", COMMENTED)
+    path.write_bytes(end.join(pieces).encode())
+    assert "wrote" in onnx_run("fix", path, "--in-place").stdout
+    assert_comment_and_strings_are_kept(path)
+
+
+def test_comments_come_through_a_pipe(tmp_path):
+    assert onnx_run("fix", "-", "-o", tmp_path / "out.onnxtxt", input=COMMENTED).returncode == 0
+    assert_comment_and_strings_are_kept(tmp_path / "out.onnxtxt")
+    assert "comments" in onnx_run("fix", "-", "-o", tmp_path / "out.onnx", input=COMMENTED).stderr
 
 
 def mutate(message, dice):

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -62,7 +63,8 @@ struct FixResult {
   std::vector<Change> changes{};
   /// The errors and warnings that are left.
   std::vector<Finding> remaining{};
-  /// Whether the result was run, and how that went or why it was not.
+  /// Whether the result was run and, if it has a "before", an output could be compared with that;
+  /// and how that went, or why not.
   bool verified = false;
   std::string verification{};
   /// On how many sets of inputs, and the most that an output moved, as a share of its scale.
@@ -78,5 +80,15 @@ void save_in_place(const Model& model, const std::string& path);
 /// As Model::save(), but text keeps the comments of the file that the model came from. Returns how
 /// many are lost because the new file is binary.
 size_t save_with_comments(const Model& model, const std::string& path);
+/// The same with the comments of this text.
+size_t save_with_comments(const Model& model, const std::string& path, std::string_view original);
+
+struct PipedModel {
+  Model model;
+  std::string text{};  ///< Empty if it came in binary.
+};
+
+/// A pipe can be read only once, so the text with its comments is kept beside the model.
+PipedModel load_from_pipe(const std::string& path);
 
 }  // namespace onnxrun
