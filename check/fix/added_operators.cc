@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 
+#include "check/fix/conversion.h"
 #include "check/fix/crossings.h"
 #include "ops/linear/einsum_equation.h"
 #include "ops/support/operands.h"
@@ -39,6 +40,13 @@ void compute_widely(Crossing& c, std::string_view steps) {
   c.formula =
       cat("x = ", c.dtype("input") == DType::Float64 ? "input\n" : "Cast(input=input, to=1)\n",
           steps, "\n output = CastLike(input=y, target_type=input)");
+}
+
+// ONNX's body compares the wrong way round, and so gives 1 with probability 1 - p.
+void draw_by_comparing(Crossing& c) {
+  c.formula = cat("p = ", is_half(c.dtype("input")) ? "Cast(input=input, to=1)" : "input",
+                  "\n output = Cast(input=RandomUniformLike(input=p, seed=@seed) < p, to=",
+                  static_cast<int>(c.facts.type(c.node.node->result()).dtype), ')');
 }
 
 void triangle_by_mask(Crossing& c) {
@@ -258,6 +266,7 @@ constexpr auto kAddedOperators = std::to_array<CrossingRule>({
     {"LayerNormalization", 17, kBelow, normalize_by_means},
     {"STFT", 17, kBelow, fourier_by_products},
     {"GridSample", 16, kBelow, sample_by_gathering},
+    {"Bernoulli", 15, kBelow, draw_by_comparing},
     {"Trilu", 14, kBelow, triangle_by_mask},
     {"Einsum", 12, kBelow, [](Crossing& c) { c.formula = EinsumWriter(c).formula(); }},
 });

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "check/fix/conversion.h"
 #include "check/fix/crossings.h"
 #include "check/lint/resize_facts.h"
 #include "ops/support/operands.h"
@@ -192,6 +193,11 @@ void measure_parts(Crossing& c) {
                      i + 1, ", axes=[@axis])\n");
 }
 
+// A half can hold neither a long sum nor a count past 2048.
+std::string widened(const Crossing& c, std::string_view input) {
+  return is_half(c.dtype(input)) ? cat("Cast(input=", input, ", to=1)") : std::string(input);
+}
+
 void reduce_by_attribute(Crossing& c) {
   const std::optional<std::vector<int64_t>> axes = c.integers("axes");
   if (axes && !axes->empty()) {
@@ -200,11 +206,11 @@ void reduce_by_attribute(Crossing& c) {
              !has_function_body(*c.node.binding.schema)) {
     c.formula = "reduced = data";
   } else if (!axes && c.node.is("ReduceMean")) {
-    c.formula = R"(
-        total = ReduceSum(data=data, axes=axes, keepdims=@keepdims,
-            noop_with_empty_axes=@noop_with_empty_axes)
-        reduced = total / CastLike(input=Size(data=data) / Max(data_0=[Size(data=total), 1]),
-            target_type=data))";
+    c.formula = cat("total = ReduceSum(data=", widened(c, "data"), R"(, axes=axes,
+            keepdims=@keepdims, noop_with_empty_axes=@noop_with_empty_axes)
+        count = Size(data=data) / Max(data_0=[Size(data=total), 1])
+        reduced = CastLike(input=total / CastLike(input=count, target_type=total),
+            target_type=data))");
   }
 }
 
@@ -358,8 +364,9 @@ void extreme_by_comparing(Crossing& c) {
 }
 
 void power_in_one_type(Crossing& c) {
-  if (is_float(c.dtype("X")) && c.dtype("X") != c.dtype("Y"))
-    c.formula = "Z = Pow(X=X, Y=CastLike(input=Y, target_type=X))";
+  if (!is_float(c.dtype("X")) || c.dtype("X") == c.dtype("Y")) return;
+  c.formula = cat("base = ", widened(c, "X"), R"(
+      Z = CastLike(input=Pow(X=base, Y=CastLike(input=Y, target_type=base)), target_type=X))");
 }
 
 void last_index_by_reversing(Crossing& c) {

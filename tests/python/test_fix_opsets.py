@@ -216,3 +216,32 @@ def test_standard_takes_a_newer_opset_only_if_it_must():
     result = onnxrun.fix(model, standard=True)
     assert "move from opset 17 to 21" in map(str, result.changes)
     assert_same_answers(proto_of(result), model)
+
+
+@pytest.mark.parametrize(("count", "value"), [(70_000, 0.5), (1000, 100), (2049, 3)])
+def test_a_mean_of_halves_is_summed_and_counted_widely(count, value):
+    graph = "g (float16[N] x, int64[1] a) => (float16[1] y) { y = ReduceMean(x, a) }"
+    axes = {"a": np.array([0])}
+    result = fixed(model_of(graph, 18), opset=17, inputs=axes)
+    (y,) = in_onnx_runtime(result, {"x": np.full(count, value, "f2"), **axes})
+    assert (y.dtype, y.tolist()) == (np.float16, [value])
+
+
+@pytest.mark.parametrize(
+    ("declared", "base", "exponent"),
+    [("int64", -1, np.int64(2049)), ("float", 100, np.float32(2.3337))],
+)
+def test_the_exponent_of_a_half_keeps_its_digits(declared, base, exponent):
+    graph = f"g (float16[1] x, {declared}[1] e) => (float16[1] y) {{ y = Pow(x, e) }}"
+    inputs = {"x": np.array([base], "f2"), "e": np.array([exponent])}
+    result = fixed(model_of(graph), opset=11, inputs=inputs)
+    (y,) = onnxrun.InferenceSession(result).run(None, inputs)
+    assert (y.dtype, y.tolist()) == (np.float16, [np.float16(base ** float(exponent))])
+
+
+@pytest.mark.parametrize(("attributes", "made"), [("", "float"), ("<seed=3.0, dtype=7>", "int64")])
+def test_a_bernoulli_keeps_its_chances(attributes, made):
+    graph = f"g (float[64] x) => ({made}[64] y) {{ p = Sigmoid(x)  y = Bernoulli{attributes}(p) }}"
+    result = fixed(model_of(graph), opset=13)
+    (y,) = in_onnx_runtime(result, {"x": np.array([-100, 100] * 32, "f4")})
+    assert y.tolist() == [0, 1] * 32
