@@ -55,6 +55,20 @@ bool is_lack(const Finding& finding) {
   return finding.code == "unknown-operator" || finding.code == "no-kernel";
 }
 
+std::string verdict(const check::Closeness& closeness, std::string_view outputs,
+                    std::string_view before) {
+  if (!closeness.has_compared_any)
+    return cat(outputs, " could not be compared, since ", closeness.uncompared_text());
+  return cat(outputs,
+             closeness.difference == 0
+                 ? cat(" are the same as ", before)
+                 : cat(" differ from ", before, " by at most ",
+                       rounded_text(closeness.difference, 2), " of their scale"),
+             closeness.uncompared.empty()
+                 ? ""
+                 : "; not all could be compared, since " + closeness.uncompared_text());
+}
+
 class Fixer {
  public:
   Fixer(const Model& model, const FixOptions& options) : options_(options), work_{model, options} {}
@@ -175,12 +189,12 @@ class Fixer {
     }
     FixOptions seeded = options_;
     seeded.inputs = seeded_inputs(*before_, single).values;
-    const std::string complaint =
-        check::Verifier(*before_, seeded, false).measure(work_.model, {.is_exact = true}).complaint;
-    require(complaint.empty(), complaint);
+    const check::Closeness closeness =
+        check::Verifier(*before_, seeded, false).measure(work_.model, {.is_exact = true});
+    require(closeness.complaint.empty(), closeness.complaint);
     before_ = work_.model;
     verifier_.reset();
-    has_freed_batch_ = true;
+    batch_verdict_ = "; with a batch of 1, " + verdict(closeness, "its outputs", "they were");
   }
 
   std::optional<Finding> first_error(bool counts_lacks) const {
@@ -259,21 +273,15 @@ class Fixer {
     const std::string inputs = verifier().inputs_text();
     result.verified = true;
     result.samples = verifier().sample_count();
-    const std::string batch =
-        has_freed_batch_ ? "; with a batch of 1, its outputs are the same as they were" : "";
     if (&before_->contents() == &work_.model.contents()) {
-      result.verification = cat("it runs on ", inputs, batch);
+      result.verification = cat("it runs on ", inputs, batch_verdict_);
       return;
     }
-    const auto [complaint, difference, random] = verifier().measure(work_.model, leeway());
-    require(complaint.empty(), complaint);
-    result.difference = difference;
-    result.verification =
-        cat("its outputs on ", inputs,
-            difference == 0 ? " are the same as before"
-                            : cat(" differ from before by at most ", rounded_text(difference, 2),
-                                  " of their scale"),
-            random.empty() ? "" : cat(", but for the random elements of ", listing(random, "and")));
+    const check::Closeness closeness = verifier().measure(work_.model, leeway());
+    require(closeness.complaint.empty(), closeness.complaint);
+    result.verified = closeness.has_compared_any;
+    result.difference = closeness.difference;
+    result.verification = verdict(closeness, "its outputs on " + inputs, "before");
   }
 
   const FixOptions& options_;
@@ -281,7 +289,7 @@ class Fixer {
   std::optional<Model> before_;  // The first that can run.
   std::optional<check::Verifier> verifier_;
   std::set<std::string> rounds_;
-  bool has_freed_batch_ = false;
+  std::string batch_verdict_;
 };
 
 }  // namespace

@@ -1,17 +1,22 @@
 #include "check/fix/verifier.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <set>
 
+#include "check/diff/parts.h"
+#include "check/lint/facts.h"
 #include "io/elements.h"
 #include "io/formats.h"
 #include "io/input_uses.h"
 #include "onnxrun/compare.h"
+#include "onnxrun/print.h"
 #include "onnxrun/remedy.h"
 #include "onnxrun/seeded_inputs.h"
 #include "runtime/bind/bound_model.h"
 #include "runtime/core/message.h"
+#include "runtime/plan/patch.h"
 
 namespace onnxrun::check {
 namespace {
@@ -41,11 +46,39 @@ bool rounds_activations(const Model& model, const Registry& registry) {
   });
 }
 
+// A node without a seed of its own takes one from its place, which a change moves. Names and the
+// order may change too, so all get the same. Nothing if there is no such node.
+std::optional<Model> with_seeds(const Model& model, const SessionOptions& options) {
+  const Facts facts(model, options.registry);
+  const auto seed = static_cast<uint16_t>(options.seed);  // A float must hold it.
+  std::optional<ModelEditor> editor;
+  for (const NodeFacts& node : facts.nodes()) {
+    const Binding& binding = node.binding;
+    const bool takes_seed = binding.schema && find_slot(binding.schema->attributes, "seed");
+    if (!takes_seed || !is_random(binding.node) || binding.given_attribute("seed") ||
+        !facts.is_in_file(binding.node.source))
+      continue;
+    if (!editor) editor.emplace(model, facts.context());
+    editor->patch(*node.node)
+        .node()
+        .set_attribute("seed", node.is("Dropout") ? Attribute(int64_t{seed})
+                                                  : Attribute(static_cast<float>(seed)));
+  }
+  return editor ? std::optional(editor->commit()) : std::nullopt;
+}
+
 }  // namespace
+
+std::string Closeness::uncompared_text() const {
+  std::vector<std::string> reasons;
+  for (const auto& [name, reason] : uncompared) reasons.push_back(cat(quote(name), ' ', reason));
+  return listing(reasons, "and");
+}
 
 Verifier::Verifier(const Model& before, const FixOptions& options, bool tries_other_size)
     : before_(before), options_(options) {
   try {
+    is_random_ = with_seeds(before, options.session).has_value();
     const Session session = open(before);
     NamedValues inputs =
         seeded_inputs(before, {.seed = options.session.seed}, options.inputs).values;
@@ -103,7 +136,7 @@ Session Verifier::open(const Model& model, uint64_t seed_offset, bool is_precise
   plain.optimize = false;
   plain.seed += seed_offset;
   if (is_precise) plain.precision = Precision::Float64;
-  return Session(model, plain);
+  return Session(is_random_ ? with_seeds(model, options_.session).value_or(model) : model, plain);
 }
 
 NamedValues Verifier::run(const Session& session, const NamedValues& inputs,
@@ -117,7 +150,10 @@ NamedValues Verifier::run(const Session& session, const NamedValues& inputs,
 
 void Verifier::observe(const Model& model,
                        const std::function<void(const NodeEvent&)>& observer) const {
-  const Session session = open(model);
+  // With its own draws: nodes that draw alike could hide how large their difference gets.
+  SessionOptions plain = options_.session;
+  plain.optimize = false;
+  const Session session(model, plain);
   for (const Sample& sample : samples_) run(session, sample.inputs, observer);
 }
 
@@ -135,7 +171,30 @@ Closeness Verifier::measure(const Model& after, const Leeway& leeway) {
     if (options_.should_stop && options_.should_stop()) throw;
     closeness.complaint = cat("the repaired model would not run: ", error.what());
   }
+  note_blank_outputs(closeness);
+  closeness.has_compared_any = closeness.uncompared.empty() ||
+                               closeness.uncompared.size() < samples_.front().expected.size();
   return closeness;
+}
+
+// NaN equals NaN whatever led to it, and so does nothing equal nothing.
+void Verifier::note_blank_outputs(Closeness& closeness) const {
+  for (const auto& [name, type] : before_.outputs()) {
+    int64_t elements = 0, nans = 0;
+    for (const Sample& sample : samples_) {
+      for (const NamedValue& part :
+           flatten(std::array{NamedValue{name, sample.expected.at(name)}})) {
+        const Tensor& tensor = part.value.tensor();
+        elements += tensor.size();
+        if (is_float(tensor.dtype())) nans += statistics(tensor).nans;
+      }
+    }
+    const bool is_always_empty = type.shape && std::ranges::any_of(*type.shape, [](const Dim& dim) {
+                                   return dim.size == 0;
+                                 });
+    if (elements == nans && !is_always_empty)
+      closeness.uncompared.emplace(name, elements == 0 ? "is empty" : "is all NaN");
+  }
 }
 
 void Verifier::judge(Sample& sample, const std::string& name, const Value& actual,
@@ -147,10 +206,10 @@ void Verifier::judge(Sample& sample, const std::string& name, const Value& actua
   double allowed = leeway.is_exact ? 0 : leeway.share.value_or(scale_tolerance(dtype));
   const auto is_close = [&] { return found.matches() && found.scaled_error <= allowed; };
   if (!is_close() && (found.matches() || found.difference == Comparison::Difference::Elements)) {
+    // A custom operator, or a Dropout too old to take a seed, still draws by its place.
     if (!sample.reseeded) sample.reseeded = run(open(before_, 1), sample.inputs);
     if (!compare(sample.reseeded->at(name), expected, {.rtol = 0, .atol = 0})) {
-      if (std::ranges::count(closeness.random, quote(name)) == 0)
-        closeness.random.push_back(quote(name));
+      closeness.uncompared.emplace(name, "is random");
       return;
     }
   }

@@ -1,6 +1,7 @@
 // Runs a model before and after a change, and says how close the results are.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,12 @@ struct Closeness {
   /// Why an output is too far from what it was, or "".
   std::string complaint{};
   double difference = 0;
-  std::vector<std::string> random{};  ///< The outputs whose elements cannot be compared.
+  /// The outputs that showed no more than their shapes, each with why: "is random".
+  std::map<std::string, std::string> uncompared{};
+  bool has_compared_any = true;
+
+  /// `"y" is random and "z" is all NaN`
+  std::string uncompared_text() const;
 };
 
 class Verifier {
@@ -42,9 +48,11 @@ class Verifier {
     std::optional<NamedValues> reseeded{}, precise{};
   };
 
+  /// Its random nodes draw the same numbers, whatever a change has done to their places.
   Session open(const Model& model, uint64_t seed_offset = 0, bool is_precise = false) const;
   NamedValues run(const Session& session, const NamedValues& inputs,
                   const std::function<void(const NodeEvent&)>& observer = {}) const;
+  void note_blank_outputs(Closeness& closeness) const;
   void add_other_size(const Session& session);
   void judge(Sample& sample, const std::string& name, const Value& actual, const Leeway& leeway,
              Closeness& closeness) const;
@@ -52,6 +60,7 @@ class Verifier {
   Model before_;
   const FixOptions& options_;
   std::vector<Sample> samples_;
+  bool is_random_ = true;
   bool has_open_lengths_ = false;
 };
 

@@ -209,7 +209,13 @@ TEST(Fix, LeavesAChoiceOfSlotsToTheUser) {
   ASSERT_EQ(undecided.remaining.size(), 1);
   EXPECT_THAT(undecided.remaining[0].fits, ElementsAre("iou_threshold", "score_threshold"));
 
-  const Model result = fixed(model, {.bindings = {"nms:a:cut:0=score_threshold"}});
+  // No box is selected without a count, so there is no element to compare.
+  const FixResult bound = fix_model(model, {.bindings = {"nms:a:cut:0=score_threshold"}});
+  EXPECT_THAT(codes_of(bound.remaining), IsEmpty());
+  EXPECT_FALSE(bound.verified);
+  EXPECT_THAT(bound.verification, HasSubstr("\"y\" is empty"));
+  const Model& result = bound.model;
+  EXPECT_THAT(fix_model(result).changes, IsEmpty());
   EXPECT_THAT(graph_of(result).nodes[0].inputs, ElementsAre("b", "s", "", "", "cut:0"));
   const auto binding = [&](const std::string& text) {
     return [=] { fix_model(model, {.bindings = {text}}); };
@@ -278,11 +284,12 @@ TEST(Extract, GivesWhatTheWholeDoes) {
   EXPECT_THAT(b.tensor().to_vector<float>(), ElementsAre(-1, -2));
 }
 
-TEST(Fix, ComparesOnlyTheShapeOfWhatIsRandom) {
+TEST(Fix, ComparesWhatIsRandomOnTheSameDraws) {
   const FixResult result = fix_model(model_of(R"(
     g (float[1,1,2,2] x) => (float[] y) <float[4] a = {1,1,2,2}> {
       b = Abs (a)  k = Abs (b)  big = Resize (x, "", k)  y = RandomUniformLike (big) })"));
-  EXPECT_THAT(result.verification, HasSubstr("random elements of \"y\""));
+  EXPECT_TRUE(result.verified);
+  EXPECT_EQ(result.verification, "its outputs on seeded inputs are the same as before");
 }
 
 TEST(Fix, RefusesARepairThatChangesTheOutputs) {

@@ -152,3 +152,45 @@ def test_an_unknown_operator_cannot_be_verified():
     with pytest.raises(onnxrun.Error, match=r"cannot verify(.|\n)*acme.Plugin"):
         onnxrun.fix(model, simplify=True)
     assert operators(proto_of(onnxrun.fix(model, simplify=True, verify=False))) == ["Plugin"]
+
+
+NOISY = {
+    "uniform": "r = RandomUniformLike<high = 0.001>(x)",
+    "dropout": "r = Dropout(x, half, trains)",
+    "in a branch": """r = If<then_branch = a () => (float[64] p) { p = RandomNormalLike(x) },
+                             else_branch = b () => (float[64] q) { q = Neg(x) }>(trains)""",
+    "in a function": "r = mine.Noise(x)",
+}
+
+
+@pytest.mark.parametrize("noise", NOISY.values(), ids=NOISY)
+def test_noise_does_not_hide_what_float16_loses(noise):
+    model = model_of(
+        f"""g (float[64] x) => (float[64] y) <float b = {{3000}}, float half = {{0.5}},
+            bool trains = {{1}}> {{ {noise}  [up] t = Add(x, b)  u = Sub(t, b)  y = Add(u, r) }}
+            <domain: "mine", opset_import: ["": 17]> Noise (v) => (w) {{ w = RandomNormalLike(v) }}
+        """,
+        imports=', "mine": 1',
+    )
+    result = onnxrun.fix(model, dtypes={"float32": "float16"})
+    assert result.verified and "compared" not in result.verification
+    assert "up" in [change.node for change in result.changes if change.code == "dtype-kept"]
+    assert "seed" not in result.model.to_text()
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [("y = Log(v)", "all NaN"), ("is_large = Greater(v, c)  y = Compress(v, is_large)", "empty")],
+)
+def test_an_output_that_shows_nothing_is_not_called_verified(body, reason):
+    def fix(outputs, **options):
+        nodes = f"<float c = {{50}}> {{ i = Identity(x)  v = Sub(i, c)  {body} }}"
+        model = model_of(f"g (float[4] x) => ({outputs}) {nodes}")
+        return onnxrun.fix(model, simplify=True, **options)
+
+    alone, beside = fix("float[M] y"), fix("float[M] y, float[4] v")
+    assert (alone.verified, beside.verified) == (False, True)
+    for result in (alone, beside):
+        assert f'compared, since "y" is {reason}' in result.verification
+    real = fix("float[M] y", inputs={"x": np.full(4, 200, "f4")})
+    assert real.verified and "compared" not in real.verification
