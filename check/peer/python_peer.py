@@ -2,8 +2,9 @@
 
     python_peer.py RUNTIME model.onnx inputs.npz outputs.npz
 
-Beside this file, `outputs.json` names the model's outputs. It writes `version` there once the
-runtime is loaded, so that a missing package is not taken for a refusal. Any Python 3 must read it.
+Beside this file, `inputs.json` and `outputs.json` name the values, which the archives hold under
+their places in those lists. It writes `version` there once the runtime is loaded, so that a missing
+package is not taken for a refusal. Any Python 3 must read it.
 """
 
 from __future__ import annotations
@@ -11,7 +12,6 @@ from __future__ import annotations
 import importlib
 import json
 import sys
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,28 +19,35 @@ from typing import Any
 HERE = Path(__file__).parent
 
 
-def whole(name: str, kind: str, inputs: dict[str, Any]) -> Any:
+def whole(stem: str, members: dict[str, Any]) -> Any:
     """An .npz holds a sequence x as x.0, x.1, ..., and a map as x.keys and x.values."""
-    if name in inputs:
-        return inputs[name]
-    if "map(" in kind:
-        keys, values = inputs[f"{name}.keys"].tolist(), inputs[f"{name}.values"].tolist()
+    if stem in members:
+        return members[stem]
+    if f"{stem}.keys" in members:
+        keys, values = members[f"{stem}.keys"].tolist(), members[f"{stem}.values"].tolist()
         return {key: values[place] for place, key in enumerate(keys)}
     items: list[Any] = []
-    while f"{name}.{len(items)}" in inputs:
-        items.append(inputs[f"{name}.{len(items)}"])
-    return items if items or kind.startswith("seq") else None
+    while any(f"{stem}.{len(items)}{part}" in members for part in ("", ".keys")):
+        items.append(whole(f"{stem}.{len(items)}", members))
+    return items
+
+
+def with_objects(value: Any) -> Any:
+    """ONNX Runtime would cut each of numpy's own strings at its first NUL."""
+    if isinstance(value, list):
+        return [with_objects(item) for item in value]
+    return value.astype(object) if hasattr(value, "dtype") and value.dtype.kind == "U" else value
 
 
 def run_onnxruntime(ort: Any, model: str, inputs: dict[str, Any], outputs: list[str]) -> Any:
     ort.disable_telemetry_events()
     ort.set_default_logger_severity(4)  # Its errors are raised too.
     session = ort.InferenceSession(model, providers=["CPUExecutionProvider"])
-    feeds = {each.name: whole(each.name, each.type, inputs) for each in session.get_inputs()}
+    feeds = {each.name: inputs.get(each.name) for each in session.get_inputs()}
     for each in session.get_overridable_initializers():
         if each.name in inputs:
             feeds[each.name] = inputs[each.name]
-    return session.run(outputs, feeds)
+    return session.run(outputs, {name: with_objects(value) for name, value in feeds.items()})
 
 
 def run_openvino(ov: Any, model: str, inputs: dict[str, Any], outputs: list[str]) -> Any:
@@ -72,6 +79,8 @@ RUNTIMES = {
 
 def tensors_of(np: Any, name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, list):
+        if not value:  # To tell it from an optional that holds nothing.
+            yield f"{name}.empty", np.zeros(0)
         for place, item in enumerate(value):
             yield from tensors_of(np, f"{name}.{place}", item)
     elif isinstance(value, dict):
@@ -90,14 +99,16 @@ def main(runtime: str, model: str, inputs_path: str, outputs_path: str) -> None:
     np = importlib.import_module("numpy")
     (HERE / "version").write_text(module.__version__.partition("-")[0])
 
-    names = json.loads((HERE / "outputs.json").read_text())
-    results = run(module, model, dict(np.load(inputs_path)), names)
-    # numpy.savez would take some names for its own arguments.
-    with zipfile.ZipFile(outputs_path, "w") as archive:
-        for name, place in {name: place for place, name in enumerate(names)}.items():
-            for stem, array in tensors_of(np, name, results[place]):
-                with archive.open(f"{stem}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
+    given, wanted = (
+        json.loads((HERE / name).read_bytes()) for name in ("inputs.json", "outputs.json")
+    )
+    members = dict(np.load(inputs_path))
+    inputs = {name: whole(str(place), members) for place, name in enumerate(given)}
+    results = run(module, model, inputs, wanted)
+    arrays: dict[str, Any] = {}
+    for place, result in enumerate(results):
+        arrays.update(tensors_of(np, str(place), result))
+    np.savez(outputs_path, **arrays)
 
 
 if __name__ == "__main__":

@@ -32,11 +32,18 @@ std::string with_words(const std::string& what, const std::string& words) {
   throw UnusablePeer(text);
 }
 
+bool is_command(const Peer& peer) { return peer.name.starts_with(kCommandPrefix); }
+
+// Our own script takes values by their places, since "x.1" could also be a part of "x".
+std::string member_for(const Peer& peer, const std::string& name, size_t place) {
+  return is_command(peer) ? name : cat(place);
+}
+
 std::vector<std::string> command_for(const Peer& peer, const Model& model,
                                      const Workspace& workspace) {
   if (!is_peer_name(peer.name))
     give_up_on(cat(quote(peer.name), " is not onnxruntime, openvino, opencv or cmd:PROGRAM"));
-  if (peer.name.starts_with(kCommandPrefix)) {
+  if (is_command(peer)) {
     std::vector<std::string> words = split_words(peer.name.substr(kCommandPrefix.size()));
     if (words.empty()) give_up_on("there is no program after \"cmd:\"");
     return words;
@@ -46,6 +53,19 @@ std::vector<std::string> command_for(const Peer& peer, const Model& model,
   write_file(workspace.path("outputs.json"), json_text(Tensor::of(outputs)));
   write_file(workspace.path("python_peer.py"), kPythonScript);
   return {peer.python, workspace.path("python_peer.py"), peer.name};
+}
+
+void write_inputs(const Peer& peer, const Model& model, const NamedValues& inputs,
+                  const Workspace& workspace) {
+  std::vector<std::string> names;
+  std::vector<NamedValue> members;
+  for (const auto& [name, type] : all_inputs(model)) {
+    if (!inputs.contains(name) || inputs.at(name).is_none()) continue;
+    members.push_back({member_for(peer, name, names.size()), inputs.at(name)});
+    names.push_back(name);
+  }
+  write_file(workspace.path("inputs.npz"), kNpzFormat.write(members));
+  if (!is_command(peer)) write_file(workspace.path("inputs.json"), json_text(Tensor::of(names)));
 }
 
 // OpenCV 4 has no array of fewer than two axes.
@@ -61,19 +81,27 @@ NamedValues read_outputs(const Peer& peer, const Model& model, const std::string
   const std::string who = quote(peer.name);
   if (!path_exists(path))
     give_up_on(who + " exited with status 0, but wrote nothing to outputs.npz", words);
+  std::vector<ValueInfo> members;
+  for (const auto& [name, type] : model.outputs())
+    members.push_back({member_for(peer, name, members.size()), type});
   std::vector<NamedValue> written;
   try {
-    written = kNpzFormat.read({path, read_file(path)}, {.declared = model.outputs()});
+    written = kNpzFormat.read({path, read_file(path)}, {.declared = members});
   } catch (const Error& error) {
     give_up_on(cat("cannot read the outputs.npz that ", who, " wrote: ", error.what()), words);
   }
   NamedValues outputs;
-  for (const auto& [name, type] : model.outputs()) {
-    const auto found = std::ranges::find(written, name, &NamedValue::name);
+  for (size_t place = 0; place < members.size(); ++place) {
+    const auto& [name, type] = model.outputs()[place];
+    const auto found = std::ranges::find(written, members[place].name, &NamedValue::name);
     if (found != written.end()) {
       outputs[name] = peer.name == "opencv" ? with_low_rank(found->value, type) : found->value;
-    } else if (type.kind == Type::Kind::Sequence || type.kind == Type::Kind::Optional) {
-      outputs[name] = type.kind == Type::Kind::Sequence ? Value::sequence({}) : Value();
+    } else if (type.kind == Type::Kind::Sequence ||
+               (!is_command(peer) &&
+                std::ranges::count(written, cat(place, ".empty"), &NamedValue::name) > 0)) {
+      outputs[name] = Value::sequence({});
+    } else if (type.kind == Type::Kind::Optional) {
+      outputs[name] = Value();
     } else {
       give_up_on(cat(who, " wrote no ", quote(name), " to outputs.npz",
                      written.empty() ? "" : cat(", but ", quote(written.front().name)),
@@ -100,6 +128,31 @@ const ValueInfo* untransportable(const Model& model) {
   return nullptr;
 }
 
+std::string obstacle(const Peer& peer, std::span<const ValueInfo> declared,
+                     const NamedValues& values) {
+  const auto ends_in_nul = [](const std::string& text) { return text.ends_with('\0'); };
+  for (const auto& [name, type] : declared) {
+    if (!values.contains(name)) continue;
+    const Value& value = values.at(name);
+    const auto because = [&](std::string_view what) {
+      return cat(quote(name), what, ", which an .npz cannot carry to or from a peer");
+    };
+    const std::vector<NamedValue> parts = flatten(std::array{NamedValue{name, value}});
+    if (is_command(peer) && type.kind == Type::Kind::Optional && !value.is_none() && parts.empty())
+      return because(" is an optional that holds an empty sequence");
+    for (const NamedValue& part : parts) {
+      const Tensor& tensor = part.value.tensor();
+      if (tensor.dtype() == DType::String &&
+          std::ranges::any_of(tensor.values<std::string>(), ends_in_nul))
+        return because(" has a string that ends in NUL");
+      if (is_command(peer) && part.name != name &&
+          std::ranges::count(declared, part.name, &ValueInfo::name) > 0)
+        return because(cat(" has a part with the name of another value, ", quote(part.name)));
+    }
+  }
+  return "";
+}
+
 PeerRun run_peer(const Peer& peer, const Model& model, const NamedValues& inputs,
                  const std::function<bool()>& should_stop) {
   require(peer.timeout >= 0, "a peer's timeout cannot be ", peer.timeout);
@@ -107,22 +160,20 @@ PeerRun run_peer(const Peer& peer, const Model& model, const NamedValues& inputs
     fail(quote(value->name), " is ", value->type,
          ", which an .npz cannot carry to or from a peer; add a Cast");
   }
+  const std::string problem = obstacle(peer, all_inputs(model), inputs);
+  require(problem.empty(), problem);
   Workspace workspace;
   std::vector<std::string> command = command_for(peer, model, workspace);
   for (const char* name : {"model.onnx", "inputs.npz", "outputs.npz"})
     command.push_back(workspace.path(name));
   model.save(workspace.path("model.onnx"));
-  std::vector<NamedValue> in_order;
-  for (const ValueInfo& input : all_inputs(model)) {
-    if (inputs.contains(input.name)) in_order.push_back({input.name, inputs.at(input.name)});
-  }
-  write_file(workspace.path("inputs.npz"), kNpzFormat.write(in_order));
+  write_inputs(peer, model, inputs, workspace);
 
   const double timeout = peer.timeout > 0 ? peer.timeout : kPeerPatience;
   const Workspace::Ending ending = workspace.run(command, timeout, should_stop);
   const std::string limit = cat("timeout of ", rounded_text(timeout, 3), " s");
   PeerRun run{.runtime = printable(peer.name)};
-  if (!peer.name.starts_with(kCommandPrefix)) {
+  if (!is_command(peer)) {
     if (!path_exists(workspace.path("version"))) {
       give_up_on(ending.is_late ? cat(peer.name, " did not start within the ", limit)
                                 : cat(peer.name, " is not installed for ", quote(peer.python),

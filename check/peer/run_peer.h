@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "check/peer/workspace.h"
 #include "onnxrun/peer.h"
@@ -21,6 +22,11 @@ struct PeerRun {
 
 /// The first input or output whose element type an .npz cannot hold, or null.
 const ValueInfo* untransportable(const Model& model);
+
+/// Why the first of these values that cannot go to or from the peer cannot, or "". Any that is not
+/// among `values` is taken to be fit.
+std::string obstacle(const Peer& peer, std::span<const ValueInfo> declared,
+                     const NamedValues& values);
 
 /// Throws an UnusablePeer, or an Error if the model cannot be put to it.
 PeerRun run_peer(const Peer& peer, const Model& model, const NamedValues& inputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/clock.h"
+#include "io/formats.h"
 #include "runtime/core/message.h"
 
 namespace onnxrun::check {
@@ -32,7 +33,10 @@ Trials::Trials(const Model& model, Peer peer, const NamedValues& given, const Di
   };
   constexpr double kSlowest = 50;
   const double start = now();
-  session_.run(inputs_, {.observer = observe, .should_stop = options.should_stop});
+  const NamedValues outputs =
+      session_.run(inputs_, {.observer = observe, .should_stop = options.should_stop});
+  const std::string problem = obstacle(peer_, model.outputs(), outputs);
+  require(problem.empty(), problem);
   if (peer_.timeout == 0) peer_.timeout = std::max(kPeerPatience, kSlowest * (now() - start));
 }
 
@@ -42,7 +46,16 @@ std::optional<Part> Trials::cut(const Places& places, const Names& exposed) cons
   };
   if (places.empty()) return std::nullopt;
   Part part = parts_.cut(places, values_of, exposed);
-  return untransportable(part.model) ? std::nullopt : std::optional(std::move(part));
+  if (untransportable(part.model) || !obstacle(peer_, all_inputs(part.model), part.inputs).empty())
+    return std::nullopt;
+  // Tensors of numbers always pass, so most parts need no other run.
+  std::vector<std::string> doubtful;
+  for (const auto& [name, type] : part.model.outputs()) {
+    if (type.kind != Type::Kind::Tensor || type.dtype == DType::String) doubtful.push_back(name);
+  }
+  if (!doubtful.empty() && !obstacle(peer_, part.model.outputs(), values_of(doubtful)).empty())
+    return std::nullopt;
+  return part;
 }
 
 std::optional<Part> Trials::cut(const Places& places) const { return cut(places, {}); }

@@ -231,6 +231,65 @@ def test_onnx_runtime_takes_sequences_strings_and_any_name(tmp_path):
     assert found["runtime"].startswith("onnxruntime 1.")
 
 
+PAIR = np.array([1, 2], np.float32)
+AWKWARD = {
+    "empty sequence in": (
+        "g (optional(seq(float[2])) x) => (bool y) { y = OptionalHasElement(x) }",
+        {"x": []},
+    ),
+    "empty sequence out": (
+        "g () => (optional(seq(float[2])) y) { s = SequenceEmpty()  y = Optional(s) }",
+        {},
+    ),
+    "part's name in": (
+        'g (seq(float[2]) x, float[2] "x.1") => (int64 y) { y = SequenceLength(x) }',
+        {"x": [PAIR, PAIR]},
+    ),
+    "part's name out": (
+        """g (float[2] x) => (seq(float[2]) y, float[2] "y.1") {
+             y = SequenceConstruct(x, x)  "y.1" = Neg(x) }""",
+        {},
+    ),
+    "next part's name": (
+        'g (seq(float[2]) x, float[2] "x.1") => (int64 y) { y = SequenceLength(x) }',
+        {"x": [PAIR]},
+    ),
+    "file's name": ('g (float[2] x, float[2] "x.npy") => (float[2] y) { y = Sub(x, "x.npy") }', {}),
+    "nothing in": (
+        "g (optional(float[2]) x) => (bool y) { y = OptionalHasElement(x) }",
+        {"x": None},
+    ),
+    "NUL inside": (
+        "g (string[1] x) => (string[1] y) { y = Identity(x) }",
+        {"x": np.array(["a\0b"], object)},
+    ),
+}
+
+
+@pytest.mark.parametrize(("graph", "inputs"), AWKWARD.values(), ids=AWKWARD)
+def test_awkward_values_reach_onnx_runtime_whole(tmp_path, graph, inputs):
+    found = onnxrun.diff(text_model(tmp_path, graph), "onnxruntime", inputs=inputs)
+    assert found.peer.outcome == "agrees", found.peer.message
+
+
+@pytest.mark.parametrize("case", list(AWKWARD)[:4])
+def test_what_a_program_could_not_read_or_write_is_refused(tmp_path, case):
+    graph, inputs = AWKWARD[case]
+    name = "x" if case.endswith("in") else "y"
+    with pytest.raises(onnxrun.Error, match=f'"{name}" .* cannot carry'):
+        onnxrun.diff(text_model(tmp_path, graph), peer(tmp_path)[1], inputs=inputs)
+
+
+@pytest.mark.parametrize("name", ["x", "y"])
+def test_a_string_that_ends_in_nul_is_refused(name):
+    g = onnxrun.GraphBuilder(opset=20)
+    x = g.input("x", str, [1])
+    ends_in_nul, plain = np.array(["a\0"], object), np.array(["a"], object)
+    g.output("y", g.Shape(x) if name == "x" else g.Concat(x, ends_in_nul, axis=0))
+    with pytest.raises(onnxrun.Error, match=f'"{name}" has a string that ends in NUL'):
+        onnxrun.diff(g.build(), "onnxruntime", inputs={"x": ends_in_nul if name == "x" else plain})
+
+
 def test_random_numbers_are_no_difference(tmp_path):
     model = text_model(
         tmp_path, "g (float[5] x) => (float[5] y) { r = RandomNormalLike(x)  y = Add(x, r) }"
