@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "onnxrun/free_lengths.h"
 #include "onnxrun/infer_shapes.h"
+#include "onnxrun/outline.h"
 
 namespace onnxrun::python {
 namespace {
@@ -69,6 +70,25 @@ nb::list inferred_outputs(const Model& model, const SessionOptions& options) {
   }());
 }
 
+// Those of the main graph, each as its operator, what it reads and what it makes.
+nb::list nodes_of(const Model& model) {
+  const auto names_in = [](const std::vector<SlotOutline>& slots) {
+    std::vector<std::string> names;
+    for (const SlotOutline& slot : slots)
+      names.insert(names.end(), slot.values.begin(), slot.values.end());
+    return to_strs(names);
+  };
+  const ModelOutline whole = [&] {
+    const ReleasedGil released;
+    return outline(model, Registry::standard(), {.most_elements = 0});
+  }();
+  nb::list nodes;
+  for (const NodeOutline& node : whole.graph.nodes)
+    nodes.append(
+        nb::make_tuple(to_str(node.op_type), names_in(node.inputs), names_in(node.outputs)));
+  return nodes;
+}
+
 Model with_free_lengths(const Model& model, const nb::dict& by_name,
                         const nb::dict& by_denotation) {
   FreeLengths lengths;
@@ -127,6 +147,7 @@ void bind_model(nb::module_& module) {
       .def("defaulted_inputs", [](const Model& model) { return by_name(model.defaulted_inputs()); })
       .def("outputs", [](const Model& model) { return in_order(model.outputs()); })
       .def("inferred_outputs", &inferred_outputs)
+      .def("nodes", &nodes_of)
       .def("with_lengths", &with_free_lengths);
 
   module.def("numbered_dtype", [](int64_t number) {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Unpack
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
+from ._errors import Error
 from ._model import Model, ModelSource
 from ._options import Settings, core_options
 
@@ -101,13 +103,17 @@ def fix(
     from `simplify` on rewrite it for a target, as the command's options do; `dtypes` is like
     {"float32": "float16"}.
     """
+    if not isinstance(keep_io, bool | np.bool_ | None):
+        raise Error(f"keep_io is True, False or None, not {keep_io!r}")
+    if not isinstance(tolerance, numbers.Real | None):
+        raise Error(f"tolerance is a number, not {tolerance!r}")
     target = {
         "simplify": bool(simplify),
         "opset": opset,
         "ir_version": ir_version,
         "standard": bool(standard),
         "dtypes": {np.dtype(old): np.dtype(new) for old, new in (dtypes or {}).items()},
-        "keep_io": keep_io,
+        "keep_io": None if keep_io is None else bool(keep_io),
         "tolerance": tolerance,
     }
     fixed, changes, remaining, *verification = _core.fix(
@@ -115,8 +121,8 @@ def fix(
         dict(shapes or {}),
         dict(dims or {}),
         bind,
-        resize_4d,
-        verify,
+        bool(resize_4d),
+        bool(verify),
         dict(inputs or {}),
         core_options(settings),
         target,
@@ -146,7 +152,7 @@ def extract(
         [names] if isinstance(names, str) else names for names in (from_values, to_values)
     )
     part, *verification = _core.extract(
-        Model(model)._model, first, last, verify, dict(inputs or {}), core_options(settings)
+        Model(model)._model, first, last, bool(verify), dict(inputs or {}), core_options(settings)
     )
     return ExtractResult(Model._wrap(part), *verification)
 
@@ -160,5 +166,6 @@ def seeded_inputs(
     seed: int = 0,
 ) -> dict[str, Any]:
     """The given inputs, and for each other the value that `onnx-run` would make up."""
+    seed = core_options({"seed": seed}).seed  # For its checks.
     lengths = dict(shapes or {}), dict(dims or {})
     return _core.seeded_inputs(Model(model)._model, dict(given or {}), *lengths, seed)

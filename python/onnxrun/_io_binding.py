@@ -119,16 +119,17 @@ class IOBinding:
         self._results = {**results, **targets}
 
     def _lend_shared_memory(self) -> tuple[dict[str, Any], dict[str, _core.Buffer]]:
-        """What is both one input and one output, as a cache is, the run updates where it lies."""
+        """A cache that is both one input and one output, the run updates where it lies. Any other
+        result could turn out not to fit, and so must be checked before it is written."""
         feeds, into = dict(self._inputs), {}
-        outputs = self._session._output_args
         for output, target in self._targets.items():
-            if target is None or output not in outputs or not _can_lend(target):
+            if target is None or not _can_lend(target):
                 continue
             readers = [name for name, value in self._inputs.items() if _may_overlap(value, target)]
             if len(readers) != 1 or not _is_same(feeds[readers[0]], target):
                 continue
-            feeds[readers[0]] = into[output] = _core.Buffer(target)
+            if (readers[0], output) in self._session._cache_updates:
+                feeds[readers[0]] = into[output] = _core.Buffer(target)
         return feeds, into
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from . import _core
@@ -30,7 +30,7 @@ class NodeArg:
     name: str
     type: str
     """Such as "tensor(float)" or "seq(tensor(int64))"."""
-    shape: list[int | str | None]
+    shape: list[int | str | None] = field(hash=False)
     """Empty for a scalar, and where the rank is not known."""
 
 

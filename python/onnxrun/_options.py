@@ -7,7 +7,7 @@ import enum
 import operator
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal, TypedDict, TypeVar
 
 from . import _core
@@ -80,7 +80,21 @@ _NO_OPTIMIZED_MODEL = "optimized_model_filepath is not supported: a session's pl
 
 
 @dataclass(slots=True)
-class SessionOptions:
+class _Options:
+    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
+        """An older pickle lacks the newer fields, and a slot has no default in its class."""
+        for each in fields(self):
+            if each.default_factory is not MISSING:
+                setattr(self, each.name, each.default_factory())
+            elif each.default is not MISSING:
+                setattr(self, each.name, each.default)
+        attributes, slots = state
+        for name, value in {**(attributes or {}), **slots}.items():
+            setattr(self, name, value)
+
+
+@dataclass(slots=True)
+class SessionOptions(_Options):
     """ONNX Runtime's. docs/python.md says which have an effect: the rest tune that runtime."""
 
     intra_op_num_threads: int = 0
@@ -125,7 +139,8 @@ class SessionOptions:
 
 
 def copy_options(given: SessionOptions | None) -> SessionOptions:
-    """It may also be ONNX Runtime's own object, whose fields can be read but not its overrides."""
+    """It may also be ONNX Runtime's own object, whose fields can be read but not its overrides
+    or initializers."""
     own = SessionOptions()
     for each in fields(own):
         value = getattr(given, each.name, getattr(own, each.name))
@@ -136,7 +151,7 @@ def copy_options(given: SessionOptions | None) -> SessionOptions:
 
 
 @dataclass(slots=True)
-class RunOptions:
+class RunOptions(_Options):
     """ONNX Runtime's. Setting `terminate`, from any thread, stops the runs that were given it."""
 
     terminate: bool = False

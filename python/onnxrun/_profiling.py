@@ -18,9 +18,21 @@ class Profile:
     def __init__(self, prefix: str, provider: str) -> None:
         self.start_time_ns = time.time_ns()
         self.timeline = _core.Timeline(provider)
-        self.path = _reserve(prefix)
-        self.end = weakref.finalize(
-            self, _write, self.timeline, os.path.abspath(self.path), os.getpid()
+        self._prefix = prefix
+        self._claim_file()
+
+    def end(self) -> str:
+        """Writes it, and returns the path. A forked child gets a file of its own."""
+        if self._owner != os.getpid():
+            self._claim_file()
+        self._write()
+        return self._path
+
+    def _claim_file(self) -> None:
+        self._path = _reserve(self._prefix)
+        self._owner = os.getpid()
+        self._write = weakref.finalize(
+            self, _write, self.timeline, os.path.abspath(self._path), self._owner
         )
 
 

@@ -93,6 +93,10 @@ def _type_of(value: Any) -> onnx.TypeProto:
 
 
 def _fits(declared: onnx.TypeProto, value: Any) -> bool:
+    if declared.HasField("optional_type"):
+        return value is None or _fits(declared.optional_type.elem_type, value)
+    if declared.HasField("sequence_type") and isinstance(value, list | tuple):
+        return all(_fits(declared.sequence_type.elem_type, item) for item in value)
     if not declared.HasField("tensor_type"):
         return declared.WhichOneof("value") is not None
     tensor = declared.tensor_type
@@ -138,6 +142,8 @@ def types_that_differ(graph: onnx.GraphProto, feeds: Mapping[str, Any]) -> dict[
         stored = () if hasattr(value, "dtype") else graph.initializer
         number = next((tensor.data_type for tensor in stored if tensor.name == name), None)
         types[name] = helper.make_tensor_type_proto(number, None) if number else _type_of(value)
+        if name in declared and declared[name].HasField("optional_type"):
+            types[name] = helper.make_optional_type_proto(types[name])
     return types
 
 

@@ -27,6 +27,9 @@ from ._ort_value import OrtValue
 from ._profiling import Profile
 from ._providers import CPU, Provider, device_for, providers_of
 
+# They write a cache in place, and never make it shorter.
+_CACHE_WRITERS = {"Attention", "GroupQueryAttention", "MultiHeadAttention", "TensorScatter"}
+
 
 class InferenceSession:
     """A model, ready to run. Any number of threads may run it at once."""
@@ -40,15 +43,16 @@ class InferenceSession:
         *,
         disabled_optimizers: Iterable[str] | None = None,
         enable_fallback: bool = True,
+        read_config_from_model: int = 0,
         **settings: Unpack[Settings],
     ) -> None:
         """The settings overrule `sess_options` and `providers`.
 
-        The two other keywords are ONNX Runtime's, and do nothing.
+        The three other keywords are ONNX Runtime's, and do nothing.
         """
         options = copy_options(sess_options)
         if sess_options is not None:
-            settings.setdefault("threads", options.intra_op_num_threads)
+            settings.setdefault("threads", max(options.intra_op_num_threads, 0))
             settings.setdefault("optimize", int(options.graph_optimization_level) != 0)
         if providers and "device" not in settings:
             settings["device"] = device_for(providers, provider_options)
@@ -199,8 +203,7 @@ class InferenceSession:
         if not (self._profile and self._timeline):
             return ""
         self._timeline = None
-        self._profile.end()
-        return self._profile.path
+        return self._profile.end()
 
     def get_profiling_start_time_ns(self) -> int:
         return self._profile.start_time_ns if self._profile else 0
@@ -231,6 +234,18 @@ class InferenceSession:
     @functools.cached_property
     def _output_args(self) -> dict[str, NodeArg]:
         return {arg.name: arg for arg in self._outputs}
+
+    @functools.cached_property
+    def _cache_updates(self) -> set[tuple[str, str]]:
+        """Pairs of a value and an output that may be its past and its present."""
+        return {
+            (past, present)
+            for op_type, inputs, outputs in self.model._model.nodes()
+            if op_type in _CACHE_WRITERS
+            for past in inputs
+            for present in outputs
+            if present in self._output_args
+        }
 
     def _as_ort_values(self, names: Iterable[str], values: Iterable[Any]) -> list[OrtValue]:
         known = self._output_args

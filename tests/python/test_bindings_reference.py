@@ -66,6 +66,18 @@ CASES = {
         {"x": [floats(1), floats(2)]},
         {},
     ),
+    "sequence of another type": (
+        parse("g (seq(float[2]) x) => (float[4] y) { y = ConcatFromSequence<axis = 0>(x) }"),
+        {},
+        {"x": [np.ones(2), np.full(2, 0.1)]},
+        {},
+    ),
+    "optional of another type": (
+        parse("g (optional(float[2]) x) => (float[2] y) { y = OptionalGetElement(x) }"),
+        {},
+        {"x": np.full(2, 0.1)},
+        {},
+    ),
     "strings": (onnx.helper.make_node("Identity", ["x"], ["y"]), {}, {"x": TEXT}, {}),
     "new_ops": (CUSTOM, {"new_ops": [Shift, Relu]}, X, {}),
 }

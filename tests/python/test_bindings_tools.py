@@ -210,3 +210,17 @@ def test_the_manuals_examples_run():
     same(names["y"], floats(-1, -1, 6, 6))
     same(names["custom"].run(["z"], {"x": floats(1, 2, 3, 4)})[0], floats(2, 4, 6, 8))
     assert names["fixed"].verified and names["first"] is None
+
+
+@pytest.mark.parametrize(
+    ("call", "name", "value"),
+    [
+        (onnxrun.fix, "keep_io", 1),
+        (onnxrun.fix, "tolerance", "0.1"),
+        (onnxrun.seeded_inputs, "seed", -1),
+        (onnxrun.seeded_inputs, "seed", 2**64),
+    ],
+)
+def test_a_wrong_argument_is_named(call, name, value):
+    with pytest.raises(onnxrun.Error, match=f"{name} .*{value}"):
+        call(parse("g (float[2] x) => (float[2] y) { y = Neg(x) }"), **{name: value})

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import json
+import multiprocessing
 import os
 import pickle
 import queue
@@ -133,6 +134,36 @@ def test_a_state_that_is_both_input_and_output(ort):
     same(state.numpy(), X + 3)
 
 
+@pytest.mark.parametrize("end", [3, 4], ids=["it is shorter", "another does not fit"])
+def test_a_refused_run_leaves_a_state_as_it_was(end):
+    text = """g (float[N] s, int64[1] end) => (float[M] t, float[N] y) <int64[1] zero = {0}> {
+      y = Neg(s)  t = Slice(y, zero, end) }"""
+    session, state = open_session(onnxrun, text), floats(1, 2, 3, 4)
+    binding, value = session.io_binding(), onnxrun.OrtValue.ortvalue_from_numpy(state)
+    binding.bind_ortvalue_input("s", value)
+    binding.bind_cpu_input("end", np.array([end]))
+    binding.bind_ortvalue_output("t", value)
+    binding.bind_ortvalue_output("y", np.zeros(4 if end == 3 else 5, np.float32))
+    with pytest.raises(onnxrun.Error, match="is bound to"):
+        session.run_with_iobinding(binding)
+    same(state, floats(1, 2, 3, 4))
+
+
+def test_a_shared_cache_takes_no_memory_of_the_runs():
+    text = """g (float[1,1,P,16] past, float[1,1,1,16] row, int64[1] at) => (float[1,1,P,16] now) {
+      now = TensorScatter(past, row, at) }"""
+    model = onnx.parser.parse_model('<ir_version: 11, opset_import: ["": 24]>' + text)
+    cache = np.zeros((1, 1, 100_000, 16), np.float32)
+    session = onnxrun.InferenceSession(model, memory_limit=cache.nbytes // 2)
+    binding = session.io_binding()
+    binding.bind_cpu_input("past", cache)
+    binding.bind_cpu_input("row", np.ones((1, 1, 1, 16), np.float32))
+    binding.bind_cpu_input("at", np.array([7]))
+    binding.bind_ortvalue_output("now", cache)
+    session.run_with_iobinding(binding)
+    assert cache.sum() == cache[0, 0, 7].sum() == 16
+
+
 def test_attention_updates_a_shared_cache_as_theirs_does():
     text = """g (float[1,1,16] q, float[1,1,16] k, float[1,1,16] v, float[1,1,P,16] keys,
                  float[1,1,P,16] values, int32[1] last, int32 length)
@@ -252,6 +283,22 @@ def test_a_profile_is_a_chrome_trace(ort, tmp_path):
         assert details["input_type_shape"] == details["output_type_shape"] == [{"float": [2, 3]}]
 
 
+def test_a_forked_child_ends_a_profile_of_its_own(tmp_path):
+    session = profiled(onnxrun, tmp_path)
+
+    def work():
+        session.run(None, {"x": X})
+        os.rename(session.end_profiling(), tmp_path / "child.json")
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join(300)
+    child.kill()
+    assert "flip_kernel_time" in (tmp_path / "child.json").read_text()
+    with open(session.end_profiling()) as file:
+        assert [event["name"] for event in json.load(file)] == ["session_initialization"]
+
+
 def test_a_profile_is_written_when_its_session_goes(ort, tmp_path):
     profiled(ort, tmp_path).run(None, {"x": X})
     gc.collect()
@@ -351,6 +398,15 @@ def test_without_a_gpu_the_cpu_is_used(ort):
         open_session(onnxrun, TWO, device="cuda")
 
 
+def test_rarer_spellings_are_accepted(ort):
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = -1
+    model = parse(TWO).SerializeToString()
+    session = ort.InferenceSession(model, options, [CPU], read_config_from_model=0)
+    same(session.run(["y"], {"x": X})[0], -X)
+    assert sorted(arg.name for arg in set(session.get_outputs())) == ["total", "y"]
+
+
 def test_their_options_object_is_read_too(tmp_path):
     options = onnxruntime.SessionOptions()
     options.enable_profiling = True
@@ -442,11 +498,39 @@ def test_a_session_of_the_first_release_unpickles():
     assert (session.get_outputs()[0].shape, session.end_profiling()) == (["N", 3], "")
 
 
+@pytest.mark.parametrize("kind", [onnxrun.SessionOptions, onnxrun.RunOptions])
+def test_options_of_the_first_release_get_the_newer_fields(kind):
+    class Released:
+        def __reduce__(self):
+            return object.__new__, (kind,), (None, {"logid": "mine"})
+
+    assert pickle.loads(pickle.dumps(Released())) == kind(logid="mine")
+
+
 def python(script, *arguments):
     command = [sys.executable, "-c", f"if True:{script}", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def test_asynchronous_runs_outlive_the_main_thread(tmp_path):
+    onnx.save(parse(TWO), tmp_path / "m.onnx")
+    script = """
+        import os, sys, threading, onnxrun
+        session = onnxrun.InferenceSession(sys.argv[1])
+
+        def report(results, *_):
+            os.write(1, b"%d " % results[0])
+
+        def serve():
+            threading.main_thread().join()
+            for n in range(100):
+                session.run_async(["total"], {"x": [[n, 0, 0]]}, report, None)
+
+        threading.Thread(target=serve).start()
+    """
+    assert sorted(map(int, python(script, tmp_path / "m.onnx").split())) == list(range(100))
 
 
 def test_their_calibrator_finds_the_same_ranges_with_our_sessions(tmp_path):
