@@ -22,7 +22,7 @@ from sanitizers import FUZZ_TARGETS, fuzz, sanitize
 
 def run_command(arguments: list[str]) -> None:
     """ARGS...: build onnx-run, then run it"""
-    wants_cuda = any(word.rpartition("=")[2] == "cuda" for word in arguments)
+    wants_cuda = any(word.rpartition("=")[2].partition(":")[0] == "cuda" for word in arguments)
     module = ["onnxrun_cuda"] if wants_cuda and arguments[0] != "inspect" else []
     DEFAULT.build(["onnx-run"], tests=False, if_defined=module)
     become([BUILD / "bin/onnx-run", *arguments], DEFAULT.variables())
