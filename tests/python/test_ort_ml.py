@@ -204,8 +204,6 @@ def tree_classifier(rng):
     x, classes = with_gaps(rows(rng)), rng.choice([2, 2, 3, 4])
     voted = range(classes if classes > 2 else 1)
     attributes = numbered_trees(rng, x.shape[1], "class_", voted, -0.2)
-    # ORT 1.26 takes the probabilities of a two-class random forest for margins.
-    attributes["class_weights"][0] = -0.125
     transforms = TRANSFORMS if classes > 2 else [None, "LOGISTIC"]
     attributes |= labels(rng, classes, "classlabels_int64s") | {
         "base_values": rng.choice([None, floats(rng, len(voted))]),

@@ -117,10 +117,11 @@ def draw_attention(rng):
 
 
 def test_attention(tmp_path):
-    # ONNX Runtime masks before the cap, which unmasks, and so has other stages 1 and 2.
     def draw(rng):
         case = draw_attention(rng)
-        case.attributes |= {"softcap": None, "qk_matmul_output_mode": rng.choice([0, 3])}
+        # In stage 2, ONNX Runtime shows the lowest float where the causal mask has -inf.
+        if case.attributes["qk_matmul_output_mode"] == 2:
+            case.attributes["is_causal"] = 0
         if case.inputs["Q"].shape[-2] == 1:  # It ignores is_causal for a single query.
             case.attributes["is_causal"] = 0
         return case
