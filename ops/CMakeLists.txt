@@ -18,6 +18,9 @@ set_source_files_properties(build_info.cc PROPERTIES
 set_source_files_properties(ml/optimizers.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Vectorised by hand: the compiler would only take longer.
 set_source_files_properties(resize/rows_simd.cc PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+# GCC interleaves independent instructions on x86 only if it is asked to.
+set_source_files_properties(support/vector_math_simd.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 # Highway reads each of these once for every instruction set.
 file(GLOB vectorised */*_simd.cc)
 set_source_files_properties(${vectorised} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

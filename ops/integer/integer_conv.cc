@@ -1,8 +1,10 @@
 // IntegerConv: a convolution of bytes by constant weights, over one or two axes. See sum_slots.h.
 // A band of the image is copied and padded, and the product reads its windows where they lie.
 #include <algorithm>
+#include <functional>
 #include <mutex>
 
+#include "ops/integer/integer_conv_transpose.h"
 #include "ops/integer/sum_slots.h"
 #include "ops/linear/blocks.h"
 #include "ops/nn/convolution.h"
@@ -59,14 +61,14 @@ class Filters {
     matrix_ = IntegerMatrix::of(weights, layout, zeros);
   }
 
-  void apply(const Plane& plane, const IntegerRows<int16_t>& rows, Interval /*columns*/,
-             const SumTarget& y) const {
-    multiply_channels(rows, by_channel_.data(), plane.channels, y);
-  }
+  bool takes_shorts() const { return !matrix_ || matrix_->takes_shorts(); }
 
   // For these of each group's columns.
-  void apply(const Plane& plane, IntegerRows<uint8_t> rows, Interval columns,
-             const SumTarget& y) const {
+  template <class T>
+  void apply(const Plane& plane, IntegerRows<T> rows, Interval columns, const SumTarget& y) const {
+    if constexpr (std::is_same_v<T, int16_t>) {
+      if (!matrix_) return multiply_channels(rows, by_channel_.data(), plane.channels, y);
+    }
     for (int64_t group = 0; group < plane.groups;
          ++group, rows.data += plane.channels / plane.groups)
       matrix_->multiply(rows, group, columns.begin, columns.count(),
@@ -82,7 +84,7 @@ class Filters {
 template <class T>
 void copy_band(const Plane& plane, const char* image, DType dtype, int32_t zero, int64_t first,
                int64_t count, T* band) {
-  const T padding = sizeof(T) == 1 ? zero + flip_of(dtype) : 0;
+  const T padding = prepared_zero<T>(dtype, zero);
   const int64_t width = plane.band_width(), line = plane.across.pixels * plane.channels;
   const int64_t before = std::min(plane.across.before * plane.channels, width),
                 inside = std::min(line, width - before);
@@ -91,10 +93,7 @@ void copy_band(const Plane& plane, const char* image, DType dtype, int32_t zero,
     const int64_t filled = row >= 0 && row < plane.down.pixels ? inside : 0;
     std::fill_n(band, before, padding);
     const char* source = filled > 0 ? image + row * line : image;
-    if constexpr (sizeof(T) == 1)
-      flip_row(source, dtype, band + before, filled);
-    else
-      centre_row(source, dtype, zero, band + before, filled);
+    prepare_row(source, dtype, zero, band + before, filled);
     std::fill(band + before + filled, band + width, padding);
   }
   std::fill_n(band, integer_panel_width(), 0);
@@ -137,7 +136,7 @@ void convolve_bytes(const Plane& plane, const Filters& filters, const Tensor& x,
       filters.apply(
           plane,
           IntegerRows<T>{band.data<T>(), std::span(starts).first(count * across.positions),
-                         segments, zero + flip_of(x.dtype())},
+                         segments, prepared_zero<T>(x.dtype(), zero)},
           {part * panels / parts * panel,
            std::min((part + 1) * panels / parts * panel, plane.columns)},
           y.from((image * down.positions + first) * across.positions, 0));
@@ -145,13 +144,34 @@ void convolve_bytes(const Plane& plane, const Filters& filters, const Tensor& x,
   });
 }
 
+// Takes channels last.
+using ByteConvolver =
+    std::function<void(const Convolution&, const Tensor& x, int32_t zero, const SumTarget& y)>;
+
+ByteConvolver byte_convolver(const Convolution& first, const Weight& weights,
+                             const std::vector<int32_t>& zeros) {
+  if (first.direction == Direction::Transposed) {
+    return std::bind_front(&TransposedByteFilters::apply,
+                           weights.form<TransposedByteFilters>(
+                               cat(Shape(zeros.begin(), zeros.end())), [&](Weight::Source& source) {
+                                 return TransposedByteFilters(source.tensor, zeros);
+                               }));
+  }
+  return [filters = Filters(weights, Plane(first), zeros)](
+             const Convolution& convolution, const Tensor& x, int32_t zero, const SumTarget& y) {
+    (filters.takes_shorts() ? convolve_bytes<int16_t>
+                            : convolve_bytes<uint8_t>)(Plane(convolution), filters, x, zero, y);
+  };
+}
+
 template <Channels kLayout>
 Kernel integer_conv(const Node& node) {
   struct Packed {
     std::once_flag packing;
-    std::optional<Filters> filters;
+    ByteConvolver convolve;
   };
-  const ConvolutionSlots geometry(node, "X", "W");
+  const ConvolutionSlots geometry(node, "X", "W",
+                                  node.flag("transB") ? Direction::Transposed : Direction::Forward);
   const Weight weights = stored_weight_of(node, geometry.weights);
   return [=, slots = SumSlots(node), output = node.output(),
           kept = std::make_shared<Packed>()](Frame& frame) {
@@ -160,16 +180,12 @@ Kernel integer_conv(const Node& node) {
     const SumSlots::Result y =
         slots.prepare(frame, convolution.output.shape(Channels::Last), channels);
     if (y.tensor.size() > 0) {
-      const Plane plane(convolution);
       std::call_once(kept->packing, [&] {
-        kept->filters.emplace(weights, plane, slots.w_zeros(frame, channels));
+        kept->convolve = byte_convolver(convolution, weights, slots.w_zeros(frame, channels));
       });
       const Tensor& x = frame[geometry.input];
-      (plane.is_depthwise
-           ? convolve_bytes<int16_t>
-           : convolve_bytes<uint8_t>)(plane, kept->filters.value(),
-                                      kLayout == Channels::Last ? x : to_channels_last(x),
-                                      slots.x_zero(frame), y.target);
+      kept->convolve(convolution, kLayout == Channels::Last ? x : to_channels_last(x),
+                     slots.x_zero(frame), y.target);
     }
     frame.set(output, kLayout == Channels::Last ? y.tensor : to_channels_first(y.tensor));
   };
@@ -179,7 +195,7 @@ Kernel integer_conv(const Node& node) {
 
 void register_integer_conv(Registry& registry) {
   std::vector<AttributeSlot> attributes = window_attribute_slots();
-  attributes.push_back({"group"});
+  attributes.insert(attributes.end(), {{"group"}, {"transB"}});
   registry.add(SumSlots::schema("IntegerConv", attributes), integer_conv<Channels::First>);
   registry.add(SumSlots::schema("ChannelsLastIntegerConv", attributes),
                integer_conv<Channels::Last>);

@@ -178,15 +178,7 @@ void convolve_transposed_by_product(const ConvJob& job) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t image = task / slices, top = task % slices * axis.pixels / slices,
                     bottom = (task % slices + 1) * axis.pixels / slices;
-      const auto first_reaching = [&](int64_t pixel, int64_t tap) {
-        return std::clamp<int64_t>(ceil_divide(pixel - axis.pixel(0, tap), axis.stride), 0,
-                                   axis.positions);
-      };
-      const int64_t first = first_reaching(top, axis.taps - 1);
-      Window slice = convolution.window;
-      slice.front().pixels = bottom - top;
-      slice.front().positions = first_reaching(bottom, 0) - first;
-      slice.front().before += top - first * axis.stride;
+      const auto [slice, first] = WindowSlice(convolution.window, {top, bottom});
       const Interval pixels{(image * axis.pixels + top) * y_pitch,
                             (image * axis.pixels + bottom) * y_pitch};
       float* y = job.y + pixels.begin * outputs;

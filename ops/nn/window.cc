@@ -113,6 +113,18 @@ bool is_pointwise(const Window& window) {
   });
 }
 
+WindowSlice::WindowSlice(const Window& whole, Interval pixels) : window(whole) {
+  const WindowAxis& axis = whole.front();
+  const auto first_reaching = [&](int64_t pixel, int64_t tap) {
+    return std::clamp<int64_t>(ceil_divide(pixel - axis.pixel(0, tap), axis.stride), 0,
+                               axis.positions);
+  };
+  first_position = first_reaching(pixels.begin, axis.taps - 1);
+  window.front().pixels = pixels.count();
+  window.front().positions = first_reaching(pixels.end, 0) - first_position;
+  window.front().before += pixels.begin - first_position * axis.stride;
+}
+
 void for_each_run(const Window& window, int64_t tap, Interval positions,
                   FunctionRef<void(const TapRun&)> visit) {
   const WindowAxis& last = window.back();

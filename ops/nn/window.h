@@ -64,6 +64,14 @@ inline int64_t count_of(const Window& window, int64_t WindowAxis::* which) {
 /// Whether each position is one pixel, and each pixel one position.
 bool is_pointwise(const Window& window);
 
+/// Some pixels along the first axis, with the positions that reach them, as a window of its own.
+struct WindowSlice {
+  WindowSlice(const Window& whole, Interval pixels);
+
+  Window window;
+  int64_t first_position;
+};
+
 /// Consecutive positions, at which one tap lies on pixels `step` apart. All are flat indices.
 struct TapRun {
   int64_t position, pixel, count, step;

@@ -188,7 +188,7 @@ class Pooler {
 Tensor reduce_windows(const Tensor& x, Channels layout, const Window& window, Pooling pooling) {
   Images images = images_of(x, slot("X"), layout);
   // Starting a short line costs more than moving its pixels.
-  constexpr int64_t kShortLine = 128, kManyChannels = 16;
+  constexpr int64_t kShortLine = 96, kManyChannels = 16;
   if (layout == Channels::First && images.channels >= kManyChannels && x.size() > 0 &&
       window.back().pixels < kShortLine && count_of(window, &WindowAxis::positions) > 1)
     return to_channels_first(reduce_windows(to_channels_last(x), Channels::Last, window, pooling));

@@ -23,18 +23,18 @@ HWY_INLINE void maxima_at(D d, const Rows<float>& rows, int64_t column, float* m
 
 // A last vector overlaps the one before, and rows too short for one take narrower ones.
 template <class D, class Step>
-HWY_INLINE void cover(D d, int64_t first, int64_t width, const Step& step) {
+HWY_INLINE void cover_by(D d, int64_t first, int64_t width, const Step& step) {
   constexpr int64_t kLanes = HWY_MAX_LANES_D(D);
   if constexpr (kLanes > 1) {
-    if (width < kLanes) return cover(hn::Half<D>(), first, width, step);
+    if (width < kLanes) return cover_by(hn::Half<D>(), first, width, step);
   }
   for (int64_t i = first; i < width; i += kLanes) step(d, HWY_MIN(i, width - kLanes));
 }
 
 void maxima_of(const Rows<float>& given, float* maxima) {
   const Rows<float> rows = given;  // A copy, which the stores cannot alias.
-  cover(hn::ScalableTag<float>(), 0, rows.width,
-        [&](auto d, int64_t at) HWY_ATTR { maxima_at(d, rows, at, maxima); });
+  cover_by(hn::ScalableTag<float>(), 0, rows.width,
+           [&](auto d, int64_t at) HWY_ATTR { maxima_at(d, rows, at, maxima); });
 }
 
 // Several vectors at once hide the latency of the additions, and use whole cache lines.
@@ -68,8 +68,8 @@ void means_of(const Rows<float>& given, double divisor, float* means) {
   const double scale = 1 / divisor;
   int64_t i = 0;
   for (; i + 4 * lanes <= rows.width; i += 4 * lanes) means_at<4>(d, rows, i, scale, means);
-  cover(d, i, rows.width,
-        [&](auto tag, int64_t at) HWY_ATTR { means_at<1>(tag, rows, at, scale, means); });
+  cover_by(d, i, rows.width,
+           [&](auto tag, int64_t at) HWY_ATTR { means_at<1>(tag, rows, at, scale, means); });
 }
 
 }  // namespace

@@ -1,12 +1,26 @@
 // Makes one integer step of each way to write a quantised product or convolution: between
 // DequantizeLinear and QuantizeLinear, as a QLinear operator, or as integers that are then scaled.
 // The step starts from the product, and takes in the nodes that follow, one at a time.
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
 #include "ops/passes/quantized_values.h"
+#include "ops/support/strided.h"
 
 namespace onnxrun::ops {
 namespace {
 
+constexpr int64_t kMostTerms = INT32_MAX / (255 * 255);
+
+// The axis of the weights along which the columns of a result lie.
+int64_t column_axis(bool is_convolution, bool is_transposed) {
+  return is_convolution == is_transposed ? 1 : 0;
+}
+
 struct Factors {
+  int64_t axis() const { return column_axis(is_convolution, is_transposed); }
+
   ValueId x, x_zero, w, w_zero;
   bool is_convolution, is_transposed = false;
 };
@@ -19,6 +33,9 @@ class ProductFuser {
   void fuse() {
     if (node_.result() == kEmptySlot) return;
     if (is("Conv") || is("MatMul") || is("Gemm")) return of_reals();
+    if (is("ConvTranspose") && node_.binding.attribute("group")->get<int64_t>() == 1)
+      return of_reals();
+    if (is("AveragePool") || is("GlobalAveragePool")) return of_means();
     if (is("ConvInteger")) return void(start(named("x", "w", true)));
     if (is("MatMulInteger"))
       return void(start({node_.input("A"), node_.input("a_zero_point"), node_.input("B"),
@@ -47,8 +64,7 @@ class ProductFuser {
     if (!shape || shape->size() > 1) return false;
     const Weight w = editor_.constant(factors.w);
     return (may_be_single && product(*shape) == 1) ||
-           (w && w.rank() > 1 &&
-            *shape == Lengths{w.shape()[factors.is_convolution || factors.is_transposed ? 0 : 1]});
+           (w && w.rank() > 1 && *shape == Lengths{w.shape()[factors.axis()]});
   }
 
   Draft* start(const Factors& factors) {
@@ -84,19 +100,20 @@ class ProductFuser {
 
   // The floats as written would not wrap.
   bool has_room_in_int32(const Quantized& w, bool is_convolution) const {
-    constexpr int64_t kMostTerms = INT32_MAX / (255 * 255);
     const std::optional<Lengths>& shape = editor_.shape(is_convolution ? w.bytes : node_.subject());
     const Weight constant = editor_.constant(w.bytes);
     if (!is_convolution && constant && constant.rank() == 2 &&
         std::ranges::max(constant.shape()) <= kMostTerms)
       return true;
     if (!shape || shape->empty()) return false;
-    return Length(kMostTerms)
-        .is_at_least(is_convolution ? product(std::span(*shape).subspan(1)) : shape->back());
+    if (!is_convolution) return Length(kMostTerms).is_at_least(shape->back());
+    return shape->size() > 2 &&
+           Length(kMostTerms)
+               .is_at_least((*shape)[is("Conv") ? 1 : 0] * product(std::span(*shape).subspan(2)));
   }
 
   void of_reals() {
-    const bool is_convolution = is("Conv"), is_gemm = is("Gemm");
+    const bool is_convolution = is("Conv") || is("ConvTranspose"), is_gemm = is("Gemm");
     const auto attribute = [&](const char* name) {
       return as_weight(*node_.binding.attribute(name)).tensor().item<double>();
     };
@@ -107,15 +124,58 @@ class ProductFuser {
     const BoundNode* source = editor_.producer(node_.input(is_convolution ? "W" : "B"));
     const auto x = bytes_behind(editor_, node_.subject()), w = as_quantized(editor_, source);
     if (!x || !w || !has_room_in_int32(*w, is_convolution)) return;
-    const Factors factors{x->bytes,      x->zero_point,  w->bytes,
-                          w->zero_point, is_convolution, is_gemm && attribute("transB") != 0};
+    const Factors factors{x->bytes,       x->zero_point,
+                          w->bytes,       w->zero_point,
+                          is_convolution, is_gemm ? attribute("transB") != 0 : is("ConvTranspose")};
     const ValueId bias = is_convolution ? node_.input("B") : node_.input("C");
-    if ((w->axis && *w->axis != (is_convolution || factors.is_transposed ? 0 : 1)) ||
-        !is_by_column(w->scale, factors) || !is_by_column(bias, factors, false) ||
+    if ((w->axis && *w->axis != factors.axis()) || !is_by_column(w->scale, factors) ||
+        !is_by_column(bias, factors, false) ||
         (bias != kEmptySlot && editor_.dtype(bias) != DType::Float32))
       return;
     if (Draft* step = start(factors))
       step->set("scale", joint_scale(x->scale, w->scale)).set("bias", bias);
+  }
+
+  // Means that all have one divisor are a depthwise convolution by ones.
+  void of_means() {
+    constexpr int64_t kMostWeights = 1 << 18;
+    const auto x = bytes_behind(editor_, node_.subject());
+    const std::optional<Lengths>& images = editor_.shape(node_.subject());
+    if (!x || !images || images->size() < 3 || !editor_.shape(node_.result()) || !has_one_divisor())
+      return;
+    Shape shape{(*images)[1].number().value_or(0), 1};
+    if (const Attribute* taps = node_.binding.attribute("kernel_shape")) {
+      std::ranges::copy(taps->get<Shape>(), std::back_inserter(shape));
+    } else {
+      for (const Length& length : std::span(*images).subspan(2))
+        shape.push_back(length.number().value_or(0));
+    }
+    const double count = std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+    if (shape.size() > 4 || std::ranges::min(shape) < 1 || count > kMostWeights) return;
+    const Tensor ones = broadcast_to(Tensor::scalar<int8_t>(1), shape);
+    const double scale =
+        editor_.number(x->scale).value() * static_cast<double>(shape.front()) / count;
+    Draft& step =
+        patch_.replace("IntegerConv").set("X", x->bytes).set("x_zero_point", x->zero_point);
+    step.set("W", patch_.add_constant(patch_.name_beside("ones"), ones))
+        .set("scale", patch_.add_constant(patch_.name_beside("scale"),
+                                          Tensor::scalar(static_cast<float>(scale))))
+        .set_attribute("group", shape.front());
+    for (const char* name : {"auto_pad", "dilations", "pads", "strides"}) {
+      if (const Attribute* given = node_.binding.given_attribute(name))
+        step.set_attribute(name, *given);
+    }
+  }
+
+  bool has_one_divisor() const {
+    const auto is_set = [&](const char* name) {
+      const std::optional<Tensor> given = editor_.operand(node_, name);
+      return given && std::ranges::any_of(given->to_vector<int64_t>(), std::identity());
+    };
+    const Attribute* automatic = node_.binding.attribute("auto_pad");
+    const bool is_padded =
+        is_set("pads") || (automatic && automatic->get<std::string>().starts_with("SAME"));
+    return !is_set("ceil_mode") && (!is_padded || is_set("count_include_pad"));
   }
 
   void of_linear(const std::string& x, const std::string& w, bool is_convolution) {
@@ -158,8 +218,8 @@ class ProductFuser {
     if (product(*shape) == 1) return true;
     if (!w) return false;
     const int64_t from_back = step.is("IntegerConv") ? w.rank() - 1 : 1;
-    const int64_t columns =
-        w.shape()[step.is("IntegerConv") || step.binding.given_attribute("transB") ? 0 : 1];
+    const int64_t columns = w.shape()[column_axis(
+        step.is("IntegerConv"), step.binding.given_attribute("transB") != nullptr)];
     return std::ssize(*shape) >= from_back && *(shape->end() - from_back) == columns &&
            product(*shape) == columns;
   }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ops/quantize/block_panels.h"
+#include "ops/support/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/quantize/block_panels_simd.cc"
@@ -24,8 +25,6 @@ using Shorts = hn::Vec<ShortTag>;
 
 constexpr int kByteTileRows = 4;
 constexpr int64_t kMostWidth = HWY_MAX_BYTES / 2;
-// How far ahead weights are asked for, in words: the hardware stops at the end of each page.
-constexpr int64_t kAhead = 512;
 
 template <class Visit>
 void with_bits(int64_t bits, const Visit& visit) {
@@ -103,14 +102,14 @@ HWY_NOINLINE void byte_tile(int64_t rows, ByteRows a, const BlockPanels& b,
   for (int i = 0; i < 2 * kRows; ++i) hn::Store(splat(0), FloatTag(), sums + i * lanes);
   for (int64_t block = 0; block < b.blocks; ++block) {
     const float* scales = b.scales + block * width;
-    __builtin_prefetch(scales + kAhead / 4);
+    prefetch(scales, kReadAhead / 4);
     for (int64_t done = 0; done < b.block_size; done += run) {
       for (int half = 0; half < kHalves; ++half) {
         using TotalTag = std::conditional_t<kVnni, IntTag, ShortTag>;
         hn::Vec<TotalTag> totals[kRows][2];
         for (int i = 0; i < kRows; ++i) totals[i][0] = totals[i][1] = hn::Zero(TotalTag());
         for (int64_t word = 0; word < run_words; ++word) {
-          __builtin_prefetch(words + word * width + kAhead);
+          prefetch(words + word * width, kReadAhead);
           const Words left = hn::LoadU(WordTag(), words + word * width),
                       right = hn::LoadU(WordTag(), words + word * width + lanes);
           HWY_UNROLL(4)
@@ -180,7 +179,7 @@ template <int kBits, class Visit>
 HWY_INLINE void for_each_code(const BlockPanels& b, int64_t word, int64_t block,
                               const Visit& visit) {
   const int64_t lanes = lane_count();
-  __builtin_prefetch(b.codes + 2 * word * lanes + kAhead);
+  prefetch(b.codes + 2 * word * lanes, kReadAhead);
   HWY_UNROLL(2)
   for (int v = 0; v < 2; ++v) {
     const Words all = hn::LoadU(WordTag(), b.codes + (2 * word + v) * lanes);

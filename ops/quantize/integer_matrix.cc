@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "ops/linear/blocks.h"
 #include "runtime/core/parallel.h"
@@ -57,24 +58,37 @@ IntegerMatrix::IntegerMatrix(const void* elements, DType dtype, MatrixLayout lay
           to[here] = weight;
           sums[column] = static_cast<int32_t>(int64_t{sums[column]} + weight);
         });
-    if (byte_products_saturate()) move_saturating_weights(to);
-    first_further_.push_back(std::ssize(further_places_));
   }
+  first_further_.resize(panels_.dim(0) + 1);
+  if (byte_products_saturate()) avoid_saturation();
 }
 
 // 255 times 128 fits in 16 bits, so a pair is safe unless its sum is larger than that.
-void IntegerMatrix::move_saturating_weights(int8_t* panel) {
-  const int64_t size = 4 * width_;
-  for (int64_t k = 0; k < layout_.segments * padded_length_; k += 4, panel += size) {
+void IntegerMatrix::avoid_saturation() {
+  const int64_t size = 4 * width_, panel_rows = panel_size() / size;
+  std::vector<int64_t> unsafe;
+  for (int64_t row = 0; row < panels_.size() / size; ++row) {
+    const int8_t* weights = panels_.data<int8_t>() + row * size;
     int largest = 0;
     for (int64_t i = 0; i < size; i += 2)
-      largest = std::max(largest, std::abs(panel[i] + panel[i + 1]));
-    if (largest <= 128) continue;
+      largest = std::max(largest, std::abs(weights[i] + weights[i + 1]));
+    if (largest > 128) unsafe.push_back(row);
+  }
+  // Shorts cost about as much as this share of further rows.
+  constexpr double kBreakEven = 0.3;
+  takes_shorts_ = static_cast<double>(std::ssize(unsafe) * size) >
+                  kBreakEven * static_cast<double>(panels_.size());
+  if (takes_shorts_) return;
+  for (const int64_t row : unsafe) {
+    const int64_t k = row % panel_rows * 4;
     further_places_.push_back(
         {static_cast<int32_t>(k / padded_length_), static_cast<int32_t>(k % padded_length_)});
+    int8_t* weights = panels_.data<int8_t>() + row * size;
     for (int64_t i = 1; i < size; i += 2)
-      further_rows_.insert(further_rows_.end(), {0, std::exchange(panel[i], 0)});
+      further_rows_.insert(further_rows_.end(), {0, std::exchange(weights[i], 0)});
+    ++first_further_[row / panel_rows + 1];
   }
+  std::partial_sum(first_further_.begin(), first_further_.end(), first_further_.begin());
 }
 
 std::shared_ptr<const IntegerMatrix> IntegerMatrix::of(const Weight& weight,
@@ -108,15 +122,16 @@ Tensor IntegerMatrix::restore() const {
   return elements;
 }
 
-void IntegerMatrix::multiply(const IntegerRows<uint8_t>& a, int64_t group, int64_t first,
-                             int64_t count, const SumTarget& c) const {
+IntegerPanels IntegerMatrix::panels_at(int64_t group, int64_t first, int64_t count) const {
   const int64_t panel = group * group_panels_ + first / width_;
-  multiply_integer_panels(
-      a,
-      {panels_.data<int8_t>() + panel * panel_size(), count, length_, &column_sums_[panel * width_],
-       zero_points_.empty() ? nullptr : &zero_points_[panel * width_], &first_further_[panel],
-       further_rows_.data(), further_places_.data()},
-      c.from(0, first));
+  return {panels_.data<int8_t>() + panel * panel_size(),
+          count,
+          length_,
+          &column_sums_[panel * width_],
+          zero_points_.empty() ? nullptr : &zero_points_[panel * width_],
+          &first_further_[panel],
+          further_rows_.data(),
+          further_places_.data()};
 }
 
 void IntegerMatrix::multiply(const void* a, DType dtype, int64_t rows,
@@ -124,22 +139,27 @@ void IntegerMatrix::multiply(const void* a, DType dtype, int64_t rows,
                              const SumTarget& c) const {
   constexpr int64_t kMostRows = 240, kWhole = 0;
   if (rows == 0 || layout_.columns == 0) return;
+  const auto multiply_as = [&]<class T>(int64_t top, int64_t column, ProductSize part, T /*type*/) {
+    const int64_t height = zero_points.size() == 1 ? std::min(part.rows, kMostRows) : 1;
+    Tensor terms = Tensor::uninitialized(dtype_of<T>, {height * length_ + 3});
+    std::array<int64_t, kMostRows> starts{};
+    for (int64_t i = 0; i < height; ++i) starts[i] = i * length_;
+    for (int64_t first = top; first < top + part.rows; first += height) {
+      const int64_t count = std::min(height, top + part.rows - first);
+      const int32_t zero = zero_points[first % zero_points.size()];
+      prepare_row(static_cast<const char*>(a) + first * length_, dtype, zero, terms.data<T>(),
+                  count * length_);
+      multiply<T>({terms.data<T>(),
+                   std::span(starts).first(count),
+                   {&kWhole, 1},
+                   prepared_zero<T>(dtype, zero)},
+                  group, column, part.columns, c.from(first, 0));
+    }
+  };
   share_out({rows, layout_.columns, length_ / 2 + 8}, width_,
             [&](int64_t top, int64_t column, ProductSize part) {
-              const int64_t height = zero_points.size() == 1 ? std::min(part.rows, kMostRows) : 1;
-              Tensor bytes = Tensor::uninitialized(DType::UInt8, {height * length_ + 3});
-              std::array<int64_t, kMostRows> starts{};
-              for (int64_t i = 0; i < height; ++i) starts[i] = i * length_;
-              for (int64_t first = top; first < top + part.rows; first += height) {
-                const int64_t count = std::min(height, top + part.rows - first);
-                flip_row(static_cast<const char*>(a) + first * length_, dtype,
-                         bytes.data<uint8_t>(), count * length_);
-                multiply({bytes.data<uint8_t>(),
-                          std::span(starts).first(count),
-                          {&kWhole, 1},
-                          zero_points[first % zero_points.size()] + flip_of(dtype)},
-                         group, column, part.columns, c.from(first, 0));
-              }
+              takes_shorts_ ? multiply_as(top, column, part, int16_t{})
+                            : multiply_as(top, column, part, uint8_t{});
             });
 }
 

@@ -31,10 +31,16 @@ class IntegerMatrix {
                                                  std::span<const int32_t> zero_points);
   Tensor restore() const;
 
+  /// Whether the rows that multiply it must be shorts, and not bytes.
+  bool takes_shorts() const { return takes_shorts_; }
+
   /// On the calling thread, for columns that start a panel. `c` is that of the group's first
   /// column.
-  void multiply(const IntegerRows<uint8_t>& a, int64_t group, int64_t first, int64_t count,
-                const SumTarget& c) const;
+  template <class T>
+  void multiply(const IntegerRows<T>& a, int64_t group, int64_t first, int64_t count,
+                const SumTarget& c) const {
+    multiply_integer_panels(a, panels_at(group, first, count), c.from(0, first));
+  }
   /// Threaded, for dense rows of bytes, with one zero point for all or one for each.
   void multiply(const void* a, DType dtype, int64_t rows, std::span<const int32_t> zero_points,
                 int64_t group, const SumTarget& c) const;
@@ -43,7 +49,8 @@ class IntegerMatrix {
   /// Calls visit(index in the tensor, index in the panel, column in the panel).
   template <class Visit>
   void for_each_element(int64_t panel, const Visit& visit) const;
-  void move_saturating_weights(int8_t* panel);
+  void avoid_saturation();
+  IntegerPanels panels_at(int64_t group, int64_t first, int64_t count) const;
   int64_t panel_size() const { return layout_.segments * padded_length_ * width_; }
 
   MatrixLayout layout_;
@@ -52,7 +59,8 @@ class IntegerMatrix {
   int64_t width_, group_panels_;
   Tensor panels_;
   std::vector<int32_t> column_sums_, zero_points_;
-  std::vector<int64_t> first_further_{0};
+  bool takes_shorts_ = false;
+  std::vector<int64_t> first_further_;
   std::vector<int8_t> further_rows_;
   std::vector<QuadPlace> further_places_;
 };

@@ -2,7 +2,7 @@
 //
 // Without VNNI, the instruction that multiplies bytes adds each two products in 16 bits, which can
 // saturate. So of two weights that could make it do so, one is moved to a further row of its panel.
-// Sums are exact.
+// Where that would take many rows, both operands are multiplied as shorts instead. Sums are exact.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +14,8 @@
 
 namespace onnxrun::ops {
 
-/// The rows of a left operand, each in some segments. Segments of bytes have one length, and are
-/// readable for three more.
+/// The rows of a left operand, each in some segments. In a product these have one length, and
+/// are readable for three more elements. Shorts have had their zero point subtracted.
 template <class T>
 struct IntegerRows {
   const T* data;
@@ -71,6 +71,13 @@ struct IntegerPanels {
 void multiply_integer_panels(const IntegerRows<uint8_t>& a, const IntegerPanels& b,
                              const SumTarget& c);
 
+/// For panels without further rows.
+void multiply_integer_panels(const IntegerRows<int16_t>& a, const IntegerPanels& b,
+                             const SumTarget& c);
+
+/// Takes dense rows of sums to their target. They are readable for a panel past the last.
+void finish_sums(const int32_t* sums, int64_t rows, int64_t columns, const SumTarget& c);
+
 /// A depthwise convolution: each channel of a row is summed over the segments alone. `weights` are
 /// as depthwise_place() says, and `a` is readable for a panel past its last channel.
 void multiply_channels(const IntegerRows<int16_t>& a, const int16_t* weights, int64_t channels,
@@ -83,6 +90,21 @@ inline uint8_t flip_of(DType dtype) { return dtype == DType::Int8 ? 0x80 : 0; }
 void flip_row(const void* x, DType dtype, uint8_t* y, int64_t count);
 /// y[i] = x[i] - zero_point, for int8 or uint8.
 void centre_row(const void* x, DType dtype, int32_t zero_point, int16_t* y, int64_t count);
+
+/// Either of those, to make IntegerRows<T>.
+template <class T>
+void prepare_row(const void* x, DType dtype, int32_t zero_point, T* y, int64_t count) {
+  if constexpr (sizeof(T) == 1) {
+    flip_row(x, dtype, y, count);
+  } else {
+    centre_row(x, dtype, zero_point, y, count);
+  }
+}
+/// What the zero point is after that.
+template <class T>
+int32_t prepared_zero(DType dtype, int32_t zero_point) {
+  return sizeof(T) == 1 ? zero_point + flip_of(dtype) : 0;
+}
 
 /// A scale and a zero point, for int8 or uint8.
 struct ByteScale {

@@ -27,6 +27,7 @@ template <bool kVnni>
 constexpr int kByteRows = !kVnni               ? 5
                           : HWY_MAX_BYTES > 32 ? 8
                                                : 6;
+constexpr int kShortRows = 5;
 constexpr int64_t kMostWidth = HWY_MAX_BYTES / 2;
 
 int64_t panel_width_here() { return 2 * lane_count(); }
@@ -43,7 +44,7 @@ HWY_INLINE Ints add_pairs(Shorts a, Shorts b, Ints sum) {
 class Rounder {
  public:
   Rounder(DType dtype, int32_t zero_point, float low = -kInfinity, float high = kInfinity)
-      : zero_(hn::Set(ShortTag(), static_cast<int16_t>(zero_point))) {
+      : offset_(hn::Sub(hn::Set(IntTag(), zero_point), hn::BitCast(IntTag(), splat(kRounder)))) {
     const auto least = static_cast<float>(-flip_of(dtype) - zero_point);
     low_ = splat(std::clamp(low, least, least + 255));
     high_ = splat(std::clamp(high, least, least + 255));
@@ -51,23 +52,24 @@ class Rounder {
 
   HWY_INLINE void store(Floats first, Floats second, uint8_t* y, int64_t count) const {
     const Shorts both = hn::OrderedDemote2To(ShortTag(), round(first), round(second));
-    const auto bytes = hn::TruncateTo(
-        ByteTag(), hn::BitCast(hn::RebindToUnsigned<ShortTag>(), hn::Add(both, zero_)));
+    const auto bytes =
+        hn::TruncateTo(ByteTag(), hn::BitCast(hn::RebindToUnsigned<ShortTag>(), both));
     if (count >= panel_width_here()) return hn::StoreU(bytes, ByteTag(), y);
     hn::StoreN(bytes, ByteTag(), y, count);
   }
 
  private:
   HWY_INLINE Ints round(Floats x) const {
-    return hn::NearestInt(hn::Min(hn::IfThenElse(hn::Gt(x, low_), x, low_), high_));
+    const Floats within = hn::Min(greater_or_else(x, low_), high_);
+    return hn::Add(hn::BitCast(IntTag(), hn::Add(within, splat(kRounder))), offset_);
   }
 
+  Ints offset_;
   Floats low_, high_;
-  Shorts zero_;
 };
 
-// From dense rows of one panel's sums to their target.
-void finish(const int32_t* sums, int64_t rows, int64_t columns, const SumTarget& c) {
+// From rows of one panel's sums to their target.
+void finish(const int32_t* sums, int64_t pitch, int64_t rows, int64_t columns, const SumTarget& c) {
   const IntTag d;
   const int64_t lanes = lane_count(), stride = c.row_stride;
   const auto load_or_zero = [&](const auto* from, auto tag, int64_t at) HWY_ATTR {
@@ -78,7 +80,7 @@ void finish(const int32_t* sums, int64_t rows, int64_t columns, const SumTarget&
                         load_or_zero(c.scales, FloatTag(), lanes)};
   const Floats bias[]{load_or_zero(c.bias, FloatTag(), 0), load_or_zero(c.bias, FloatTag(), lanes)};
   const auto whole = [&](int64_t row, int half) HWY_ATTR {
-    return hn::Add(hn::Load(d, sums + (2 * row + half) * lanes), offsets[half]);
+    return hn::Add(hn::LoadU(d, sums + row * pitch + half * lanes), offsets[half]);
   };
   const auto scaled = [&](int64_t row, int half) HWY_ATTR {
     return hn::MulAdd(hn::ConvertTo(FloatTag(), whole(row, half)), scales[half], bias[half]);
@@ -105,6 +107,11 @@ void finish(const int32_t* sums, int64_t rows, int64_t columns, const SumTarget&
       }
     }
   }
+}
+
+void finish_sums_here(const int32_t* sums, int64_t rows, int64_t columns, const SumTarget& c) {
+  for (int64_t j = 0, width = panel_width_here(); j < columns; j += width)
+    finish(sums + j, columns, rows, std::min(width, columns - j), c.from(0, j));
 }
 
 // Some rows by one panel, summed in registers.
@@ -157,22 +164,71 @@ HWY_NOINLINE void integer_tile(int64_t rows, const IntegerRows<uint8_t>& a, int6
     hn::Store(sums[n / 2][n % 2], IntTag(), target + n * lane_count());
 }
 
+// The same for rows of shorts, with the weights widened in registers. A column's sum is in two
+// lanes, so a tall tile takes half a panel at a time.
+template <int kRows = kShortRows>
+HWY_NOINLINE void wide_tile(int64_t rows, const IntegerRows<int16_t>& a, int64_t first,
+                            const IntegerPanels& b, int64_t panel, int32_t* HWY_RESTRICT target) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return wide_tile<kRows - 1>(rows, a, first, b, panel, target);
+  }
+  constexpr int kVectors = kRows <= 2 ? 4 : 2;
+  const int64_t width = panel_width_here(), length = (b.segment_length + 3) / 4 * 4;
+  const int16_t* starts[kRows];
+  HWY_UNROLL(8)
+  for (int i = 0; i < kRows; ++i) starts[i] = a.data + a.starts[first + i];
+  for (int64_t part = 0; part < 4; part += kVectors) {
+    Ints sums[kRows][kVectors];
+    HWY_UNROLL(16)
+    for (int n = 0; n < kRows * kVectors; ++n)
+      sums[n / kVectors][n % kVectors] = hn::Zero(IntTag());
+    const int8_t* row = b.data + (panel * length * std::ssize(a.segments) + part) * width;
+    for (const int64_t segment : a.segments) {
+      for (int64_t k = segment; k < segment + length; k += 4, row += 4 * width) {
+        Shorts weights[kVectors];
+        HWY_UNROLL(4)
+        for (int v = 0; v < kVectors; ++v) {
+          weights[v] =
+              hn::PromoteTo(ShortTag(), hn::LoadU(hn::Rebind<int8_t, ShortTag>(), row + v * width));
+        }
+        HWY_UNROLL(8)
+        for (int i = 0; i < kRows; ++i) {
+          int64_t four = 0;
+          std::memcpy(&four, starts[i] + k, sizeof four);
+          const Shorts x =
+              hn::BitCast(ShortTag(), hn::Set(hn::Repartition<int64_t, IntTag>(), four));
+          HWY_UNROLL(4)
+          for (int v = 0; v < kVectors; ++v) sums[i][v] = add_pairs(x, weights[v], sums[i][v]);
+        }
+      }
+    }
+    HWY_UNROLL(16)
+    for (int n = 0; n < kRows * kVectors; n += 2) {
+      const int i = n / kVectors, v = n % kVectors;
+      hn::Store(hn::Add(hn::ConcatEven(IntTag(), sums[i][v + 1], sums[i][v]),
+                        hn::ConcatOdd(IntTag(), sums[i][v + 1], sums[i][v])),
+                IntTag(), target + i * width + (part + v) / 2 * lane_count());
+    }
+  }
+}
+
 // Less the zero point, and wrapping as the sums do.
-std::vector<int32_t> sums_of_rows(const IntegerRows<uint8_t>& a, int64_t length) {
+template <class T>
+std::vector<int32_t> sums_of_rows(const IntegerRows<T>& a, int64_t length) {
   std::vector<int32_t> sums;
   for (const int64_t start : a.starts) {
     uint32_t sum = 0;
     for (const int64_t segment : a.segments) {
-      for (const uint8_t byte : std::span(a.data + start + segment, length)) sum += byte;
+      for (const T term : std::span(a.data + start + segment, length)) sum += term;
     }
     sums.push_back(static_cast<int32_t>(sum - a.zero_point * length * std::ssize(a.segments)));
   }
   return sums;
 }
 
-template <bool kVnni>
-void multiply_strips(const IntegerRows<uint8_t>& a, const IntegerPanels& b, const SumTarget& c) {
-  constexpr int64_t kStripRows = int64_t{14} * kByteRows<kVnni>;
+template <int kRows, auto kTile, class T>
+void multiply_strips(const IntegerRows<T>& a, const IntegerPanels& b, const SumTarget& c) {
+  constexpr int64_t kStripRows = int64_t{14} * kRows;
   const int64_t width = panel_width_here(), rows = std::ssize(a.starts);
   const std::vector<int32_t> row_sums =
       b.zero_points ? sums_of_rows(a, b.segment_length) : std::vector<int32_t>();
@@ -180,8 +236,8 @@ void multiply_strips(const IntegerRows<uint8_t>& a, const IntegerPanels& b, cons
   for (int64_t top = 0; top < rows; top += kStripRows) {
     const int64_t height = std::min(kStripRows, rows - top);
     for (int64_t j = 0, panel = 0; j < b.columns; j += width, ++panel) {
-      for (int64_t i = 0; i < height; i += kByteRows<kVnni>)
-        integer_tile<kVnni>(height - i, a, top + i, b, panel, sums + i * width);
+      for (int64_t i = 0; i < height; i += kRows)
+        kTile(height - i, a, top + i, b, panel, sums + i * width);
       for (int64_t half = 0; b.zero_points && half < 2 * height; ++half) {
         const Ints zeros = hn::LoadU(IntTag(), b.zero_points + j + half % 2 * lane_count());
         int32_t* place = sums + half * lane_count();
@@ -189,7 +245,7 @@ void multiply_strips(const IntegerRows<uint8_t>& a, const IntegerPanels& b, cons
                                 hn::Load(IntTag(), place)),
                   IntTag(), place);
       }
-      finish(sums, height, std::min(width, b.columns - j), c.from(top, j));
+      finish(sums, width, height, std::min(width, b.columns - j), c.from(top, j));
     }
   }
 }
@@ -198,8 +254,14 @@ bool products_saturate_here() { return !has_vnni(); }
 
 void multiply_integer_panels_here(const IntegerRows<uint8_t>& a, const IntegerPanels& b,
                                   const SumTarget& c) {
-  if (has_vnni()) return multiply_strips<kMayHaveVnni>(a, b, c);
-  multiply_strips<false>(a, b, c);
+  if (has_vnni())
+    return multiply_strips<kByteRows<kMayHaveVnni>, integer_tile<kMayHaveVnni>>(a, b, c);
+  multiply_strips<kByteRows<false>, integer_tile<false>>(a, b, c);
+}
+
+void multiply_shorts_here(const IntegerRows<int16_t>& a, const IntegerPanels& b,
+                          const SumTarget& c) {
+  multiply_strips<kShortRows, wide_tile<>>(a, b, c);
 }
 
 // Interleaving works within blocks of 16 bytes, so a vector's lower halves are four channels of
@@ -252,7 +314,7 @@ void multiply_channels_here(const IntegerRows<int16_t>& a, const int16_t* weight
       int64_t i = 0;
       for (; i + 4 <= height; i += 4) depthwise_tile<4>(part, top + i, panel, sums + i * width);
       for (; i < height; ++i) depthwise_tile<1>(part, top + i, panel, sums + i * width);
-      finish(sums, height, std::min(width, channels - j), c.from(top, j));
+      finish(sums, width, height, std::min(width, channels - j), c.from(top, j));
     }
   }
 }
@@ -331,6 +393,17 @@ HWY_EXPORT(multiply_integer_panels_here);
 void multiply_integer_panels(const IntegerRows<uint8_t>& a, const IntegerPanels& b,
                              const SumTarget& c) {
   HWY_DYNAMIC_DISPATCH(multiply_integer_panels_here)(a, b, c);
+}
+
+HWY_EXPORT(multiply_shorts_here);
+void multiply_integer_panels(const IntegerRows<int16_t>& a, const IntegerPanels& b,
+                             const SumTarget& c) {
+  HWY_DYNAMIC_DISPATCH(multiply_shorts_here)(a, b, c);
+}
+
+HWY_EXPORT(finish_sums_here);
+void finish_sums(const int32_t* sums, int64_t rows, int64_t columns, const SumTarget& c) {
+  HWY_DYNAMIC_DISPATCH(finish_sums_here)(sums, rows, columns, c);
 }
 
 HWY_EXPORT(multiply_channels_here);

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 namespace onnxrun::ops {
 
-/// A large output is not in cache, and the hardware's own prefetcher stops at each page.
-inline constexpr int64_t kWriteAhead = 2048;
+/// A large tensor is not in cache, and the hardware's own prefetcher stops at each page.
+inline constexpr int64_t kWriteAhead = 2048, kReadAhead = 6144;
 
 enum class Cache : uint8_t { Second = 2, First = 3 };
 
@@ -16,6 +17,13 @@ template <Cache kCache = Cache::First>
 inline void prefetch(const void* at, int64_t bytes_ahead) {
   __builtin_prefetch(std::bit_cast<const void*>(std::bit_cast<uintptr_t>(at) + bytes_ahead), 0,
                      static_cast<int>(kCache));
+}
+
+/// The `count` elements that follow the next `count`, only ever to be prefetched.
+template <class T>
+std::span<const T> ahead_of(const T* at, int64_t count) {
+  return {std::bit_cast<const T*>(std::bit_cast<uintptr_t>(at) + count * sizeof(T)),
+          static_cast<size_t>(count)};
 }
 
 /// Copies one of many consecutive rows. memcpy looks ahead only within a long one.

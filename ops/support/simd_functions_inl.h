@@ -15,8 +15,6 @@ namespace onnxrun::ops::HWY_NAMESPACE {
 inline constexpr float kLn2High = 355.0F / 512;
 inline constexpr float kLn2Low = static_cast<float>(0.693147180559945309 - kLn2High);
 
-// Adding this rounds to an integer, and leaves that in the low bits.
-inline constexpr float kRounder = 0x1.8p23F;
 // Whether one instruction multiplies by any power of two.
 inline constexpr bool kScalesAtOnce = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3;
 
@@ -108,9 +106,14 @@ HWY_INLINE Floats hyperbolic_tangent(Floats x) {
   return hn::CopySignToAbs(hn::Div(m, hn::Add(m, splat(2))), x);
 }
 
+// 1 / (1 + e^-x), with both sides of the fraction scaled down so that neither overflows.
 HWY_INLINE Floats logistic(Floats x) {
-  const Floats small = decay(hn::Neg(hn::Abs(x)));
-  return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), small, splat(1)), hn::Add(small, splat(1)));
+  // Results that round to 0 are masked out, as the processor is slow to underflow.
+  const Floats one = splat(0x1p-64F), above = hn::IfThenZeroElse(hn::Lt(x, splat(-104)), one);
+  const Floats minus = hn::Neg(at_most(at_least(x, -104), 20));
+  Ints n;
+  const Floats r = reduce_exponent(minus, minus, n), scale = power_of_two(n, -64);
+  return hn::Div(above, hn::MulAdd(small_expm1(r), scale, hn::Add(scale, one)));
 }
 
 // The normal distribution's mass beyond z, over e^(-z^2 / 2): a minimax fit for z in [0, 15].

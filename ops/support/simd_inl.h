@@ -22,6 +22,8 @@ using Floats = hn::Vec<FloatTag>;
 using Ints = hn::Vec<IntTag>;
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+/// Adding this rounds to an integer, and leaves that in the low bits.
+inline constexpr float kRounder = 0x1.8p23F;
 
 HWY_INLINE Floats splat(float value) { return hn::Set(FloatTag(), value); }
 HWY_INLINE int64_t lane_count() { return static_cast<int64_t>(hn::Lanes(FloatTag())); }
@@ -51,8 +53,26 @@ HWY_INLINE HWY_FLATTEN void for_each_vector(int64_t begin, int64_t end, const Vi
 }
 
 template <class Function>
-HWY_INLINE void map_vectors(const float* x, float* y, int64_t count, Function function) {
-  for_each_vector(0, count, [=](auto place) HWY_ATTR { place.store(function(place.load(x)), y); });
+HWY_INLINE HWY_FLATTEN void map_vectors(const float* x, float* y, int64_t count,
+                                        Function function) {
+  // The steps of a function wait for each other, so those of several vectors take turns.
+  constexpr int kAtOnce = 4;
+  int64_t at = 0;
+  for (; at + kAtOnce * lane_count() <= count; at += kAtOnce * lane_count()) {
+    Floats some[kAtOnce];
+    HWY_UNROLL(4)
+    for (int i = 0; i < kAtOnce; ++i) some[i] = function(Whole{at + i * lane_count()}.load(x));
+    HWY_UNROLL(4)
+    for (int i = 0; i < kAtOnce; ++i) Whole{at + i * lane_count()}.store(some[i], y);
+  }
+  for_each_vector(at, count, [=](auto place) HWY_ATTR { place.store(function(place.load(x)), y); });
+}
+
+/// Visits steps of `lanes` that cover a length of at least that. The last may overlap its
+/// neighbour.
+template <class Visit>
+HWY_INLINE void cover(int64_t length, int64_t lanes, const Visit& visit) {
+  for (int64_t at = 0; at < length; at += lanes) visit(HWY_MIN(at, length - lanes));
 }
 
 /// Adds up term(place) over a row. Short runs are summed in float and their totals in double, so
@@ -83,6 +103,23 @@ HWY_INLINE hn::Vec<D> load_blocks(D d, const Places& place_of) {
   }
 }
 
+/// Transposes the square that these vectors have in each block of 16 bytes, by shuffling its two
+/// halves together log2(kSide) times.
+template <class D, int kSide>
+HWY_INLINE void transpose_in_blocks(D d, hn::Vec<D> (&lines)[kSide]) {
+  hn::Vec<D> next[kSide];
+  HWY_UNROLL(4)
+  for (int done = 1; done < kSide; done *= 2) {
+    HWY_UNROLL(8)
+    for (int i = 0; i < kSide / 2; ++i) {
+      next[2 * i] = hn::InterleaveLower(d, lines[i], lines[i + kSide / 2]);
+      next[2 * i + 1] = hn::InterleaveUpper(d, lines[i], lines[i + kSide / 2]);
+    }
+    HWY_UNROLL(16)
+    for (int i = 0; i < kSide; ++i) lines[i] = next[i];
+  }
+}
+
 /// Coefficients run from the constant term upward.
 template <class... Higher>
 HWY_INLINE Floats polynomial(Floats x, float constant, Higher... higher) {
@@ -93,13 +130,19 @@ HWY_INLINE Floats polynomial(Floats x, float constant, Higher... higher) {
   }
 }
 
-/// Unlike Highway's Min and Max, these pass a NaN in `x` on every instruction set.
-HWY_INLINE Floats at_least(Floats x, float low) {
-  return hn::IfThenElse(hn::Lt(x, splat(low)), splat(low), x);
+/// a > b ? a : b, which gives `b` if either is NaN. Highway's Max does just that only on x86.
+HWY_INLINE Floats greater_or_else(Floats a, Floats b) {
+  return HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2 ? hn::Max(a, b)
+                                                : hn::IfThenElse(hn::Gt(a, b), a, b);
 }
-HWY_INLINE Floats at_most(Floats x, float high) {
-  return hn::IfThenElse(hn::Gt(x, splat(high)), splat(high), x);
+HWY_INLINE Floats less_or_else(Floats a, Floats b) {
+  return HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2 ? hn::Min(a, b)
+                                                : hn::IfThenElse(hn::Lt(a, b), a, b);
 }
+
+/// These pass a NaN in `x`.
+HWY_INLINE Floats at_least(Floats x, float low) { return greater_or_else(splat(low), x); }
+HWY_INLINE Floats at_most(Floats x, float high) { return less_or_else(splat(high), x); }
 
 }  // namespace onnxrun::ops::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

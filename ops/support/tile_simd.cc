@@ -12,30 +12,15 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxrun::ops::HWY_NAMESPACE {
 namespace {
 
-// Visits steps of `lanes` that cover a length of at least that. The last may overlap its neighbour.
-template <class Visit>
-HWY_INLINE void cover(int64_t length, int64_t lanes, const Visit& visit) {
-  for (int64_t at = 0; at < length; at += lanes) visit(std::min(at, length - lanes));
-}
-
-// A square in each block. Shuffling its two halves together log2(n) times transposes it.
+// A square in each block.
 template <class D, class T>
 HWY_INLINE void transpose_blocks(D d, const T* from, int64_t from_step, T* to, int64_t to_step) {
   constexpr int kSide = 16 / sizeof(T);
-  hn::Vec<D> lines[kSide], next[kSide];
+  hn::Vec<D> lines[kSide];
   HWY_UNROLL(16)
   for (int i = 0; i < kSide; ++i)
     lines[i] = load_blocks(d, [=](int block) { return from + (block * kSide + i) * from_step; });
-  HWY_UNROLL(4)
-  for (int done = 1; done < kSide; done *= 2) {
-    HWY_UNROLL(8)
-    for (int i = 0; i < kSide / 2; ++i) {
-      next[2 * i] = hn::InterleaveLower(d, lines[i], lines[i + kSide / 2]);
-      next[2 * i + 1] = hn::InterleaveUpper(d, lines[i], lines[i + kSide / 2]);
-    }
-    HWY_UNROLL(16)
-    for (int i = 0; i < kSide; ++i) lines[i] = next[i];
-  }
+  transpose_in_blocks(d, lines);
   HWY_UNROLL(16)
   for (int i = 0; i < kSide; ++i) hn::StoreU(lines[i], d, to + i * to_step);
 }

@@ -19,10 +19,6 @@ double hard_sigmoid(double x, double alpha, double beta) {
 
 }  // namespace
 
-void exp_row(const double* x, double* y, int64_t count) {
-  std::transform(x, x + count, y, [](double v) { return std::exp(v); });
-}
-
 void log_row(const double* x, double* y, int64_t count) {
   std::transform(x, x + count, y, [](double v) { return std::log(v); });
 }
@@ -94,10 +90,12 @@ void softmax_row(const double* x, double* y, int64_t count) {
 
 void log_softmax_row(const double* x, double* y, int64_t count) {
   if (count == 0) return;
-  const double largest = *std::max_element(x, x + count);
-  double sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += std::exp(x[i] - largest);
-  const double log_sum = std::log(sum);
+  const int64_t top = std::max_element(x, x + count) - x;
+  const double largest = x[top];
+  double rest = 0;
+  for (int64_t i = 0; i < count; ++i)
+    rest += i == top ? std::expm1(x[i] - largest) : std::exp(x[i] - largest);
+  const double log_sum = std::log1p(rest);
   for (int64_t i = 0; i < count; ++i) y[i] = x[i] - largest - log_sum;
 }
 

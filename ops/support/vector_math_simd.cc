@@ -61,6 +61,22 @@ void wave(const float* x, float* y, int64_t count) {
 void sin(const float* x, float* y, int64_t count) { wave<true>(x, y, count); }
 void cos(const float* x, float* y, int64_t count) { wave<false>(x, y, count); }
 
+// Highway's is for results that are normal numbers.
+void exp_of_doubles(const double* x, double* y, int64_t count) {
+  const hn::ScalableTag<double> d;
+  for (int64_t i = 0; i < count; i += lane_count() / 2) {
+    const auto v = hn::LoadN(d, x + i, count - i);
+    const auto is_usual = hn::Lt(hn::Abs(v), hn::Set(d, 700));
+    hn::StoreN(hn::IfThenElse(is_usual, hn::Exp(d, hn::IfThenElseZero(is_usual, v)), v), d, y + i,
+               count - i);
+    for (auto rest = hn::Not(is_usual); !hn::AllFalse(d, rest);
+         rest = hn::AndNot(hn::SetOnlyFirst(rest), rest)) {
+      double& unusual = y[i + hn::FindKnownFirstTrue(d, rest)];
+      unusual = std::exp(unusual);
+    }
+  }
+}
+
 void tanh_of_doubles(const double* x, double* y, int64_t count) {
   const hn::ScalableTag<double> d;
   for (int64_t i = 0; i < count; i += lane_count() / 2) {
@@ -115,20 +131,28 @@ void clip(const float* x, float* y, int64_t count, float low, float high) {
 
 void softmax(const float* x, float* y, int64_t count) {
   const Floats largest = largest_of(x, count);
-  const double sum = sum_vectors(count, [&](auto place) HWY_ATTR {
-    const Floats term = decay(hn::Sub(place.load(x), largest));
-    place.store(term, y);
-    return term;
-  });
+  if (count < lane_count()) {
+    const Partial all{0, static_cast<size_t>(count)};
+    const Floats terms = all.within(decay(hn::Sub(all.load(x), largest)), 0);
+    return all.store(hn::Mul(terms, hn::Div(splat(1), hn::SumOfLanes(FloatTag(), terms))), y);
+  }
+  map_vectors(x, y, count, [=](Floats v) HWY_ATTR { return decay(hn::Sub(v, largest)); });
+  const double sum = sum_vectors(count, [&](auto place) HWY_ATTR { return place.load(y); });
   const float scale = 1 / static_cast<float>(sum);
   map_vectors(y, y, count, [=](Floats v) HWY_ATTR { return hn::Mul(v, splat(scale)); });
 }
 
 void log_softmax(const float* x, float* y, int64_t count) {
   const Floats largest = largest_of(x, count);
-  const double sum = sum_vectors(
-      count, [&](auto place) HWY_ATTR { return decay(hn::Sub(place.load(x), largest)); });
-  const Floats log_sum = splat(static_cast<float>(std::log(sum)));
+  // The largest terms are summed apart from the rest, whose digits they would push out.
+  const auto gap = [&](auto place) HWY_ATTR { return hn::Sub(place.load(x), largest); };
+  const double ones = sum_vectors(count, [&](auto place) HWY_ATTR {
+    return hn::IfThenElseZero(hn::Eq(gap(place), splat(0)), splat(1));
+  });
+  const double rest = sum_vectors(count, [&](auto place) HWY_ATTR {
+    return hn::IfThenZeroElse(hn::Eq(gap(place), splat(0)), decay(gap(place)));
+  });
+  const Floats log_sum = splat(static_cast<float>(std::log1p(ones - 1 + rest)));
   map_vectors(x, y, count,
               [&](Floats v) HWY_ATTR { return hn::Sub(hn::Sub(v, largest), log_sum); });
 }
@@ -156,6 +180,11 @@ namespace onnxrun::ops {
 
 HWY_EXPORT(exp);
 void exp_row(const float* x, float* y, int64_t count) { HWY_DYNAMIC_DISPATCH(exp)(x, y, count); }
+
+HWY_EXPORT(exp_of_doubles);
+void exp_row(const double* x, double* y, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(exp_of_doubles)(x, y, count);
+}
 
 HWY_EXPORT(log);
 void log_row(const float* x, float* y, int64_t count) { HWY_DYNAMIC_DISPATCH(log)(x, y, count); }

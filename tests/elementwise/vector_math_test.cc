@@ -107,6 +107,19 @@ TEST_P(VectorMath, TanhOfDoublesIsTheLibrarys) {
   }
 }
 
+TEST_P(VectorMath, ExpOfDoublesIsTheLibrarys) {
+  std::vector<double> x(whole_range().begin(), whole_range().end());
+  for (int i = -7'500; i < 7'200; ++i) x.push_back(i / 10.01);
+  std::vector<double> y = x;
+  exp_row(y.data(), y.data(), std::ssize(y));
+  for (size_t i = 0; i < y.size(); ++i) {
+    const double exact = std::exp(x[i]);
+    ASSERT_TRUE(std::isnan(exact) ? std::isnan(y[i])
+                                  : y[i] == exact || std::abs(y[i] - exact) <= 0x1p-52 * exact)
+        << x[i];
+  }
+}
+
 TEST_P(VectorMath, FunctionsHoldOverTheWholeRange) {
   const std::vector<float>& x = whole_range();
   expect_within(2, "exp", x, ROW(exp_row));
@@ -139,6 +152,16 @@ TEST_P(VectorMath, SoftmaxHoldsAtEveryLength) {
       expect_within(4, "log_softmax", x, ROW(log_softmax_row), 2e-7);
     }
   }
+}
+
+TEST_P(VectorMath, LogSoftmaxKeepsTheDigitsOfANearCertainty) {
+  const auto check = []<class T>(std::vector<T> x) {
+    const double exact = -std::log1p(2 * std::exp(double{x.back()}));
+    log_softmax_row(x.data(), x.data(), std::ssize(x));
+    EXPECT_NEAR(x[1], exact, -exact * 4 * std::numeric_limits<T>::epsilon());
+  };
+  check(std::vector<float>{-18, 0, -18});
+  check(std::vector<double>{-50, 0, -50});
 }
 
 TEST_P(VectorMath, ArithmeticIsExactForEveryStep) {

@@ -1,5 +1,6 @@
 """The built product, as the tests reach it."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -30,3 +31,12 @@ def cuda_cases(device, *args):
     if device == "mock":
         return onnx_run("cuda", *args, program=BUILD / "bin/cuda_cases", env=on_mock_gpu())
     return onnx_run(device, *args, program=BUILD / "bin/cuda_cases")
+
+
+def steps_of(model, folder):
+    """The operators that an optimised run executes."""
+    model.save(folder / "model.onnx")
+    report = json.loads(
+        onnx_run("bench", folder / "model.onnx", "--profile", "--runs=1", "--json").stdout
+    )
+    return {each["op_type"] for each in report["profile"]["operators"]}

@@ -1,6 +1,5 @@
 """Quantised graphs run in integers: exactly, and within a step of the nodes as written."""
 
-import json
 import pickle
 import random
 
@@ -8,7 +7,7 @@ import numpy as np
 import onnxrun
 import pytest
 from differential import MULTIPLIER, SEED, array
-from product import onnx_run
+from product import steps_of
 
 
 def both_results(model, feeds, threads=2):
@@ -117,6 +116,17 @@ def layer(q, kind):
         image, filters, attributes = convolution(rng)
         y = g.Conv(q.input(image), q.weights(filters, 0), B=array(rng, filters[:1]), **attributes)
         return rng.choice([lambda: y, lambda: g.Relu(y), lambda: g.Clip(y, min=-0.3, max=0.7)])()
+    if kind == "ConvTranspose":
+        image, (columns, depth, *taps), attributes = convolution(rng)
+        image[1] = depth
+        attributes |= {"group": 1, "output_padding": [s - 1 for s in attributes["strides"]]}
+        weights = q.weights((depth, columns, *taps), 1)
+        return g.ConvTranspose(q.input(image), weights, B=array(rng, [columns]), **attributes)
+    if kind == "GlobalAveragePool":
+        return g.GlobalAveragePool(q.input(image[: rng.randint(3, 4)]))
+    if kind == "AveragePool":
+        padding = rng.choice([{}, {"pads": [1, 0, 2, 1], "count_include_pad": 1}])
+        return g.AveragePool(q.input(image), kernel_shape=[3, 2], strides=[2, 1], **padding)
     if kind == "MatMul":
         right = rng.choice([lambda: q.weights((11, 21), 1), lambda: q.input((4, 11, 5))])()
         return g.MatMul(q.input(image), right)
@@ -135,7 +145,11 @@ def layer(q, kind):
 
 
 @pytest.mark.parametrize(
-    "kind", ["Conv", "MatMul", "Gemm", "Add", "Mul", "Concat", "table", "Resize", "MaxPool"]
+    "kind",
+    [
+        *("Conv", "ConvTranspose", "MatMul", "Gemm", "Add", "Mul", "Concat", "table", "Resize"),
+        *("MaxPool", "AveragePool", "GlobalAveragePool"),
+    ],
 )
 def test_a_layer_is_one_integer_step_within_a_step_of_its_nodes(kind, tmp_path):
     for index in range(12 * MULTIPLIER):
@@ -148,12 +162,12 @@ def test_a_layer_is_one_integer_step_within_a_step_of_its_nodes(kind, tmp_path):
     assert not {"DequantizeLinear", "QuantizeLinear"} & steps_of(q.g.build(), tmp_path)
 
 
-def steps_of(model, folder):
-    model.save(folder / "model.onnx")
-    report = json.loads(
-        onnx_run("bench", folder / "model.onnx", "--profile", "--runs=1", "--json").stdout
-    )
-    return {each["op_type"] for each in report["profile"]["operators"]}
+@pytest.mark.parametrize("edges", [{"pads": [1] * 4}, {"auto_pad": "SAME_UPPER"}, {"ceil_mode": 1}])
+def test_means_of_fewer_pixels_at_the_edges_are_as_written(edges):
+    q = Quantizer(random.Random(0))
+    x = q.input((1, 4, 8, 8))
+    q.g.output("y", q.g.AveragePool(x, kernel_shape=[3, 3], strides=[2, 2], **edges))
+    np.testing.assert_allclose(*both_results(q.g.build(), q.feeds), atol=1e-6)
 
 
 @seeds(10)

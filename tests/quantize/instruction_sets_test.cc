@@ -44,6 +44,34 @@ TEST_P(IntegerKernels, Convolve) {
   }
 }
 
+// Without VNNI, none of these weights can saturate a sum of two products, or a few, or most.
+TEST_P(IntegerKernels, SumExactlyHoweverManyWeightsAreLarge) {
+  for (const int64_t large : {0, 8, 70}) {
+    for (const int64_t rows : {1, 2, 3, 4, 11}) {
+      Tensor w = scattered_bytes(DType::Int8, {70, 37});
+      for (int64_t i = 0; i < w.size(); ++i) {
+        int8_t& weight = w.data<int8_t>()[i];
+        weight = static_cast<int8_t>(i / 37 >= large ? weight / 2 : i % 37 % 2 == 0 ? 127 : -128);
+      }
+      GraphBuilder g;
+      g.output("y", g.MatMulInteger({.A = g.input<uint8_t>("x", {rows, 70}),
+                                     .B = w,
+                                     .a_zero_point = 7,
+                                     .b_zero_point = 3}));
+      Tensor x = scattered_bytes(DType::UInt8, {rows, 70});
+      std::fill_n(x.data<uint8_t>(), 35, 255);
+      std::vector<int32_t> sums(rows * 37);
+      for (int64_t i = 0; i < rows * 37; ++i) {
+        for (int64_t k = 0; k < 70; ++k)
+          sums[i] +=
+              (x.data<uint8_t>()[i / 37 * 70 + k] - 7) * (w.data<int8_t>()[k * 37 + i % 37] - 3);
+      }
+      EXPECT_THAT(Session(g.build()).run({{"x", x}}).at("y"),
+                  IsExactly(Tensor::of({rows, 37}, sums)));
+    }
+  }
+}
+
 TEST_P(IntegerKernels, MultiplyBlocks) {
   for (const int64_t bits : {2, 4, 8}) {
     for (const int64_t level : {0, 4}) {
