@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <vector>
 
 #include "ops/support/operands.h"
 #include "ops/support/strided.h"
@@ -19,16 +21,18 @@ constexpr int64_t kBlockQueries = 192;
 // Where a mask hides the keys that follow, smaller blocks skip more of them.
 constexpr int64_t kCausalBlockQueries = 48;
 
+// A single query takes the keys in stretches of this many, which the threads share out.
+constexpr int64_t kStretchKeys = 128;
+
 // Some consecutive queries of one head, or else the only query of the heads that share their keys.
 struct Block {
-  int64_t head_of(int64_t row) const { return is_across_heads ? head + row : head; }
-  int64_t query_of(int64_t row) const { return is_across_heads ? first : first + row; }
-
   int64_t sample, head, first, count;
   bool is_across_heads;
 };
 
 struct KeyRange {
+  int64_t count() const { return end - begin; }
+
   int64_t begin, end;
 };
 
@@ -51,20 +55,19 @@ class Attender {
 
   void run() const {
     const int64_t queries = y_heads_.length;
+    if (queries == 1 && !p_.scores) return run_step();
     const int64_t blocks =
         ceil_divide(queries, p_.keys_to_right < 0 ? kBlockQueries : kCausalBlockQueries);
-    const int64_t group = queries == 1 ? y_heads_.count / p_.k_heads.count : 1;
-    const int64_t rows = ceil_divide(queries, blocks), most = rows * group;
-    const int64_t heads = y_heads_.count / group;
-    const int64_t cost = checked_multiply(most, keys_) / 8 * (p_.q_heads.size + y_heads_.size + 64);
+    const int64_t rows = ceil_divide(queries, blocks), heads = y_heads_.count;
+    const int64_t cost = checked_multiply(rows, keys_) / 8 * (p_.q_heads.size + y_heads_.size + 64);
     parallel_for(y_heads_.batch * heads * blocks, cost, [&](int64_t begin, int64_t end) {
-      Tensor scores = Tensor::uninitialized(dtype_of<T>, {most, keys_});
-      Tensor scaled = Tensor::uninitialized(dtype_of<T>, {most, p_.q_heads.size});
+      Tensor scores = Tensor::uninitialized(dtype_of<T>, {rows, keys_});
+      Tensor scaled = Tensor::uninitialized(dtype_of<T>, {rows, p_.q_heads.size});
       for (int64_t i = begin; i < end; ++i) {
         const int64_t first = i % blocks * rows;
-        attend_block({i / blocks / heads, i / blocks % heads * group, first,
-                      std::min(rows, queries - first) * group, group > 1},
-                     scaled.data<T>(), scores.data<T>());
+        attend_block(
+            {i / blocks / heads, i / blocks % heads, first, std::min(rows, queries - first), false},
+            scaled.data<T>(), scores.data<T>());
       }
     });
   }
@@ -86,36 +89,90 @@ class Attender {
   }
 
   void attend_block(const Block& block, T* scaled, T* scores) const {
-    const int64_t size = p_.q_heads.size,
-                  shared_head = block.head / (y_heads_.count / p_.k_heads.count);
+    const KeyRange first = visible(block.sample, block.first),
+                   last = visible(block.sample, block.first + block.count - 1);
+    const KeyRange keys = p_.scores ? KeyRange{0, keys_} : KeyRange{first.begin, last.end};
+    score(block, keys, scaled, scores, keys.count());
+    for (int64_t i = 0; i < block.count; ++i)
+      normalize({block.sample, block.head, block.first + i, 1, false}, scores + i * keys.count(),
+                keys);
+    // Padding may hold anything, so it is not even multiplied by 0.
+    weigh(block, {keys.begin, last.end}, {scores, keys.count()},
+          y_ + y_heads_.offset(block.sample, block.head, block.first), y_heads_.row_stride());
+  }
+
+  // One query for each head. The heads may be fewer than the threads, and the cache long.
+  void run_step() const {
+    const int64_t heads = y_heads_.count, size = y_heads_.size, group = heads / p_.k_heads.count;
+    const int64_t rows = y_heads_.batch * heads;
+    int64_t width = 1;
+    for (int64_t sample = 0; sample < y_heads_.batch; ++sample)
+      width = std::max(width, visible(sample, 0).count());
+    const int64_t stretches = ceil_divide(width, kStretchKeys);
+    Tensor scores = Tensor::uninitialized(dtype_of<T>, {rows, width});
+    Tensor sums = Tensor::uninitialized(dtype_of<T>, {stretches, rows, size});
+    // Calls visit(block, keys, their scores, their sums).
+    const auto for_each_stretch = [&](int64_t depth, const auto& visit) {
+      const int64_t cost = std::min(width, kStretchKeys) * depth * std::max<int64_t>(group / 8, 1);
+      parallel_for(rows / group * stretches, cost, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          const int64_t row = i / stretches * group, stretch = i % stretches;
+          const KeyRange all = visible(row / heads, 0);
+          const int64_t first = std::min(all.begin + stretch * kStretchKeys, all.end);
+          visit(Block{row / heads, row % heads, 0, group, true},
+                KeyRange{first, std::min(first + kStretchKeys, all.end)},
+                scores.data<T>() + row * width + (first - all.begin),
+                sums.data<T>() + (stretch * rows + row) * size);
+        }
+      });
+    };
+    for_each_stretch(2 * p_.q_heads.size,
+                     [&](const Block& block, KeyRange keys, T* part, T* /*sums*/) {
+                       std::vector<T> scaled(group * p_.q_heads.size);
+                       score(block, keys, scaled.data(), part, width);
+                     });
+    parallel_for(rows, 4 * width, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row)
+        normalize({row / heads, row % heads, 0, 1, false}, scores.data<T>() + row * width,
+                  visible(row / heads, 0));
+    });
+    for_each_stretch(2 * size, [&](const Block& block, KeyRange keys, const T* part, T* own) {
+      weigh(block, keys, {part, width}, own, size);
+    });
+    const int64_t count = rows * size;
+    const T* next = sums.data<T>();
+    std::copy_n(next, count, y_);
+    for (int64_t stretch = 1; stretch < stretches; ++stretch)
+      std::transform(y_, y_ + count, next + stretch * count, y_, std::plus());
+  }
+
+  int64_t shared_head(const Block& block) const {
+    return block.head / (y_heads_.count / p_.k_heads.count);
+  }
+
+  void score(const Block& block, KeyRange keys, T* scaled, T* scores, int64_t row_stride) const {
+    const int64_t size = p_.q_heads.size;
     const MatrixView<T> q = p_.q_heads.rows<T>(p_.q, block.sample, block.head, block.first);
     const int64_t q_stride = block.is_across_heads ? size : q.row_stride;
-    const int64_t last = block.query_of(block.count - 1);
     const auto scale = static_cast<T>(p_.scale);
     for (int64_t i = 0; i < block.count; ++i) {
       for (int64_t j = 0; j < size; ++j) scaled[i * size + j] = q.data[i * q_stride + j] * scale;
     }
-    const KeyRange keys = p_.scores ? KeyRange{0, keys_}
-                                    : KeyRange{visible(block.sample, block.first).begin,
-                                               visible(block.sample, last).end};
-    const int64_t width = keys.end - keys.begin;
-    multiply<T>({block.count, width, size}, {scaled, size},
-                p_.k_heads.rows<T>(p_.k, block.sample, shared_head, keys.begin).transposed(),
-                scores, width);
-    for (int64_t i = 0; i < block.count; ++i)
-      normalize({block.sample, block.head_of(i), block.query_of(i), 1, false}, scores + i * width,
-                keys);
-    // Padding may hold anything, so it is not even multiplied by 0.
-    const int64_t seen = visible(block.sample, last).end - keys.begin;
-    multiply<T>({block.count, y_heads_.size, seen}, {scores, width},
-                p_.v_heads.rows<T>(p_.v, block.sample, shared_head, keys.begin),
-                y_ + y_heads_.offset(block.sample, block.head, block.first),
-                block.is_across_heads ? y_heads_.size : y_heads_.row_stride());
+    multiply<T>({block.count, keys.count(), size}, {scaled, size},
+                p_.k_heads.rows<T>(p_.k, block.sample, shared_head(block), keys.begin).transposed(),
+                scores, row_stride);
+  }
+
+  void weigh(const Block& block, KeyRange keys, MatrixView<T> weights, T* y,
+             int64_t row_stride) const {
+    multiply<T>({block.count, y_heads_.size, keys.count()}, weights,
+                p_.v_heads.rows<T>(p_.v, block.sample, shared_head(block), keys.begin), y,
+                row_stride);
   }
 
   // From one query's products with these keys to its weights.
   void normalize(const Block& block, T* row, KeyRange keys) const {
-    const int64_t width = keys.end - keys.begin, query = block.first;
+    const int64_t width = keys.count(), query = block.first;
     const auto reach = [&](ScoreStage stage) {
       if (!p_.scores || p_.stage != stage) return;
       const int64_t index = (block.sample * y_heads_.count + block.head) * y_heads_.length + query;

@@ -5,6 +5,7 @@
 #include "ops/linear/blocks.h"
 #include "ops/linear/matmul.h"
 #include "ops/support/operands.h"
+#include "ops/support/prefetch.h"
 #include "ops/support/tile.h"
 #include "runtime/core/parallel.h"
 
@@ -54,10 +55,13 @@ void multiply_blocks(ProductSize size, int64_t most_depth, MatrixView<T> a, Pane
   const int64_t rows = block_rows(size.rows, depth, sizeof(T));
   for (int64_t i = 0; i < size.rows; i += rows) {
     for (int64_t k = 0; k < size.depth; k += depth) {
+      Panels<T> block{b.data + k * b.row_stride, b.row_stride, b.panel_stride};
+      // Panels that lie side by side would each fetch a little of every row.
+      if (b.row_stride > b.panel_stride && b.row_stride <= kNearRows)
+        block.wanted_next = ahead_of(block.data, depth * b.row_stride);
       multiply_panels<T>(
           {std::min(rows, size.rows - i), size.columns, std::min(depth, size.depth - k)},
-          a.from(i, k), {b.data + k * b.row_stride, b.row_stride, b.panel_stride},
-          c.part(k, depth, size.depth).from(i, 0));
+          a.from(i, k), block, c.part(k, depth, size.depth).from(i, 0));
     }
   }
 }
@@ -107,7 +111,8 @@ void share_out(ProductSize size, int64_t width,
   const bool by_columns = size.columns >= size.rows;
   const int64_t length = by_columns ? size.columns : size.rows,
                 unit = by_columns ? width : kTileRows;
-  const int64_t across = std::max<int64_t>(by_columns ? size.rows : size.columns, 2);
+  // A few rows take as long as reading the other operand does.
+  const int64_t across = std::max<int64_t>(by_columns ? size.rows : size.columns, 4);
   const int64_t units = ceil_divide(length, unit);
   parallel_for(units, across * size.depth / 8 * unit, [&](int64_t begin, int64_t end) {
     const int64_t first = begin * unit, count = std::min(end * unit, length) - first;
@@ -131,7 +136,7 @@ void multiply(ProductSize size, MatrixView<T> a, MatrixView<T> b, T* c, int64_t 
   share_out(size, width, [&](int64_t i, int64_t j, ProductSize part) {
     const int64_t whole = reads_in_place ? part.columns / width * width : 0;
     if (whole > 0) {
-      const int64_t depth = b.row_stride <= kNearRows ? 8 * kBlockDepthInPlace : kBlockDepthInPlace;
+      const int64_t depth = b.row_stride <= kNearRows ? 4 * kBlockDepthInPlace : kBlockDepthInPlace;
       multiply_blocks<T>({part.rows, whole, part.depth}, depth, a.from(i, 0),
                          {b.data + j, b.row_stride, width}, result.from(i, j));
     }

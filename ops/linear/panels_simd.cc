@@ -114,9 +114,9 @@ void multiply_panel(ProductSize size, MatrixView<T> a, const Panels<T>& b, std::
                          : left > kTallest<T>    ? (left + 1) / 2
                                                  : left;
     const MatrixView<T> strip{a.data + i * a.row_stride, a.row_stride, a.column_stride};
-    if (std::is_same_v<T, float> && 2 * size.columns <= width) {
-      ragged_tile<std::is_same_v<T, float> ? 1 : 2>({rows, size.columns, size.depth}, strip, b,
-                                                    c.from(i, 0), fetch);
+    if (std::is_floating_point_v<T> && 2 * size.columns <= width) {
+      ragged_tile<std::is_floating_point_v<T> ? 1 : 2>({rows, size.columns, size.depth}, strip, b,
+                                                       c.from(i, 0), fetch);
     } else {
       ragged_tile<2>({rows, size.columns, size.depth}, strip, b, c.from(i, 0), fetch);
     }
@@ -225,6 +225,7 @@ void dot_rows(ProductSize size, MatrixView<T> a, MatrixView<T> b, Destination<T>
     for (int i = 0; i < kRows; ++i) even[i] = odd[i] = hn::Zero(d);
     int64_t k = 0;
     for (; k + 2 * lanes <= size.depth; k += 2 * lanes) {
+      prefetch(column + k, kReadAhead);
       const auto first = hn::LoadU(d, column + k), second = hn::LoadU(d, column + k + lanes);
       HWY_UNROLL(4)
       for (int i = 0; i < kRows; ++i) {

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "ops/ml/lists.h"
 #include "ops/support/shape_rules.h"
+#include "ops/support/vector_math.h"
 #include "ops/tensor/gather.h"
 #include "runtime/core/parallel.h"
 
@@ -27,33 +29,38 @@ double probit(double p) {
   return x;
 }
 
-void softmax(std::span<double> scores, bool keeps_zeros) {
+// The exponentials of all rows are taken at once, since a row is short.
+void softmax(std::span<double> scores, size_t width, bool keeps_zeros) {
   const auto is_left_out = [=](double score) { return keeps_zeros && std::abs(score) <= 1e-7; };
-  double top = -INFINITY, total = 0;
-  for (const double score : scores) top = is_left_out(score) ? top : std::max(top, score);
-  for (double& score : scores) total += score = is_left_out(score) ? 0 : std::exp(score - top);
-  for (double& score : scores) score /= total == 0 ? 1 : total;
-}
-
-void apply(PostTransform transform, std::span<double> scores) {
-  switch (transform) {
-    case PostTransform::None: break;
-    case PostTransform::Softmax: softmax(scores, false); break;
-    case PostTransform::SoftmaxZero: softmax(scores, true); break;
-    case PostTransform::Logistic:
-      for (double& score : scores) score = 1 / (1 + std::exp(-score));
-      break;
-    case PostTransform::Probit: std::ranges::transform(scores, scores.begin(), probit); break;
+  for (size_t first = 0; first < scores.size(); first += width) {
+    const std::span row = scores.subspan(first, width);
+    double top = -INFINITY;
+    for (const double score : row) top = is_left_out(score) ? top : std::max(top, score);
+    for (double& score : row) score = is_left_out(score) ? -INFINITY : score - top;
+  }
+  exp_row(scores.data(), scores.data(), std::ssize(scores));
+  for (size_t first = 0; first < scores.size(); first += width) {
+    const std::span row = scores.subspan(first, width);
+    const double total = std::accumulate(row.begin(), row.end(), 0.0);
+    for (double& score : row) score /= total == 0 ? 1 : total;
   }
 }
 
 void predict(const Predictor& predictor, const Batch& batch) {
   predictor.predict(batch);
+  const std::span scores(batch.scores, batch.rows * predictor.scores);
   for (int64_t row = 0; row < batch.rows; ++row) {
-    const std::span scores(batch.scores + row * predictor.scores, predictor.scores);
-    if (batch.classes[row] < 0)
-      batch.classes[row] = std::ranges::max_element(scores) - scores.begin();
-    apply(predictor.transform, scores);
+    const std::span own = scores.subspan(row * predictor.scores, predictor.scores);
+    if (batch.classes[row] < 0) batch.classes[row] = std::ranges::max_element(own) - own.begin();
+  }
+  switch (predictor.transform) {
+    case PostTransform::None: break;
+    case PostTransform::Softmax: softmax(scores, predictor.scores, false); break;
+    case PostTransform::SoftmaxZero: softmax(scores, predictor.scores, true); break;
+    case PostTransform::Logistic:
+      for (double& score : scores) score = 1 / (1 + std::exp(-score));
+      break;
+    case PostTransform::Probit: std::ranges::transform(scores, scores.begin(), probit); break;
   }
 }
 

@@ -3,6 +3,7 @@
 // written once however many axes change.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <ranges>
 
@@ -41,6 +42,18 @@ void find_regular_runs(Pass<T>& pass) {
   }
 }
 
+template <class T>
+void order_weights_by_tap(Pass<T>& pass) {
+  constexpr int64_t kFewTaps = 7;
+  const Taps& taps = pass.taps;
+  if (sizeof(T) != 4 || !pass.shuffles.loads.empty() || std::ranges::max(taps.count) > kFewTaps)
+    return;
+  for (int64_t t = 0; t < taps.width; ++t) {
+    for (int64_t j = 0; j < taps.length_out; ++j)
+      pass.weights_by_tap.push_back(t < taps.count[j] ? pass.weights[j * taps.width + t] : NAN);
+  }
+}
+
 // Between long slabs it is 1. Along a row it takes a shuffle, or leaves most of a vector idle.
 template <class T>
 double cost_of_a_product(const Stage<T>& stage, bool of_bytes) {
@@ -64,6 +77,7 @@ std::vector<Stage<T>> make_stages(std::vector<Level> levels, bool in_axis_order,
     find_regular_runs(stage.pass);
     stage.pass.weights.assign(taps.weights.begin(), taps.weights.end());
     taps.weights = std::vector<double>();
+    if (stage.is_row && stage.slab_in == 1) order_weights_by_tap(stage.pass);
 
     const double products = std::accumulate(taps.count.begin(), taps.count.end(), 0.0);
     const double inner = stages.empty() ? 0 : stages.front().cost;

@@ -33,6 +33,8 @@ struct Pass {
   Taps taps;
   std::vector<T> weights;  ///< Those of `taps`, rounded.
   Shuffles<T> shuffles{};  ///< For the innermost axis only.
+  /// Without shuffles, if the taps are few: the weights as [width][outputs], and NaN for no tap.
+  std::vector<T> weights_by_tap{};
   /// From each output on, the end of those that have all their taps and are clear of the row's end.
   std::vector<int64_t> regular_ends{};
 };

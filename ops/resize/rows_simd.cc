@@ -269,13 +269,49 @@ HWY_NOINLINE void resize_by_shuffles(const Pass<T>& pass, Count width, const T* 
   store_next(last);
 }
 
+// Vectors along the outputs, whose windows are loaded four taps at a time and transposed. Returns
+// where it has stopped.
+template <class T>
+HWY_NOINLINE int64_t resize_by_transposes(const Pass<T>& pass, const T* in, T* out) {
+  const hn::ScalableTag<T> d;
+  const auto n = static_cast<int64_t>(hn::Lanes(d));
+  const int64_t width = pass.taps.width, length = pass.taps.length_out;
+  const int64_t last_in = pass.taps.length_in - (width + 3) / 4 * 4;
+  int64_t j = 0;
+  for (const int64_t* firsts = pass.taps.first.data(); j + n <= length; j += n, firsts += n) {
+    // A crop may run backward.
+    if (*std::max_element(firsts, firsts + n) > last_in) break;
+    auto sum = hn::Set(d, -0.0F);
+    for (int64_t t = 0; t < width; t += 4) {
+      hn::Vec<decltype(d)> taps[4];
+      HWY_UNROLL(4)
+      for (int i = 0; i < 4; ++i)
+        taps[i] = ops::HWY_NAMESPACE::load_blocks(
+            d, [=](int block) { return in + t + firsts[4 * block + i]; });
+      ops::HWY_NAMESPACE::transpose_in_blocks(d, taps);
+      HWY_UNROLL(4)
+      for (int i = 0; i < 4; ++i) {
+        if (t + i >= width) break;
+        const auto weight = hn::LoadU(d, pass.weights_by_tap.data() + (t + i) * length + j);
+        sum = hn::IfThenElse(hn::IsNaN(weight), sum, hn::MulAdd(weight, taps[i], sum));
+      }
+    }
+    hn::StoreU(sum, d, out + j);
+  }
+  return j;
+}
+
 // Vectors along the taps of each output, as many as there are.
 template <class T>
 HWY_NOINLINE void resize_by_dots(const Pass<T>& pass, const T* in, T* out) {
   const hn::CappedTag<T, 32 / sizeof(T)> d;
   const auto n = static_cast<int64_t>(hn::Lanes(d));
-  const T* weights = pass.weights.data();
-  for (int64_t j = 0; j < pass.taps.length_out; ++j, weights += pass.taps.width) {
+  int64_t j = 0;
+  if constexpr (std::is_same_v<T, float> && HWY_MAX_BYTES >= 32) {
+    if (!pass.weights_by_tap.empty()) j = resize_by_transposes(pass, in, out);
+  }
+  for (const T* weights = pass.weights.data() + j * pass.taps.width; j < pass.taps.length_out;
+       ++j, weights += pass.taps.width) {
     const T* window = in + pass.taps.first[j];
     const int64_t count = pass.taps.count[j];
     if (count < n) {

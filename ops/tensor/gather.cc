@@ -57,13 +57,12 @@ Kernel gather_elements(const Node& node) {
   return [=](Frame& frame) {
     const Tensor& x = frame[data];
     Tensor y = Tensor::uninitialized(x.dtype(), frame[indices].shape());
-    for_each_pick(x.shape(), frame[indices], axis,
-                  [&](int64_t first, std::span<const int64_t> offsets) {
-                    dispatch_by_size(x.dtype(), [&]<class T>() {
-                      copy_runs(static_cast<const T*>(x.raw()), static_cast<T*>(y.raw()) + first, 1,
-                                0, std::ssize(offsets), [=](int64_t i) { return offsets[i]; });
-                    });
-                  });
+    for_each_pick(x.shape(), frame[indices], axis, [&](PickRow picks) {
+      dispatch_by_size(x.dtype(), [&]<class T>() {
+        copy_runs(static_cast<const T*>(x.raw()), static_cast<T*>(y.raw()) + picks.first, 1, 0,
+                  picks.count, [=](int64_t i) { return picks.offset(i); });
+      });
+    });
     frame.set(output, std::move(y));
   };
 }

@@ -1,15 +1,18 @@
 #include "ops/tensor/indexing.h"
 
 #include <algorithm>
-#include <array>
 
 #include "ops/support/operands.h"
 #include "ops/support/strided.h"
 
 namespace onnxrun::ops {
 
+void refuse_index(int64_t index, int64_t length, SlotName slot) {
+  fail(slot, " holds ", index, ", which is out of range for a length of ", length);
+}
+
 void for_each_pick(const Shape& data, const Tensor& indices, int64_t axis,
-                   FunctionRef<void(int64_t, std::span<const int64_t>)> visit) {
+                   FunctionRef<void(PickRow)> visit) {
   const SlotName name("indices");
   const Shape& shape = indices.shape();
   require(shape.size() == data.size(), name, " has shape ", shape, ", but must have the rank of ",
@@ -24,22 +27,15 @@ void for_each_pick(const Shape& data, const Tensor& indices, int64_t axis,
   const Tensor wide = indices.to(DType::Int64);
   const auto* in = wide.data<int64_t>();
   for_each_row(shape, {dense_strides(shape), strides}, 2, [&](const Row& row) {
-    std::array<int64_t, 512> offsets;
-    for (int64_t done = 0; done < row.length; done += std::ssize(offsets)) {
-      const int64_t count = std::min(std::ssize(offsets), row.length - done),
-                    first = row.offset[0] + done;
-      for (int64_t i = 0, step = row.step[1], at = row.offset[1] + done * step; i < count;
-           ++i, at += step)
-        offsets[i] = at + normalize_index(in[first + i], length, name) * stride;
-      visit(first, std::span(offsets).first(count));
-    }
+    visit({row.offset[0], row.length, in + row.offset[0], row.offset[1], row.step[1], length,
+           stride});
   });
 }
 
 Picks pick_elements(const Shape& data, const Tensor& indices, int64_t axis) {
   Tensor offsets = Tensor::uninitialized(DType::Int64, indices.shape());
-  for_each_pick(data, indices, axis, [out = offsets.data<int64_t>()](int64_t first, auto some) {
-    std::ranges::copy(some, out + first);
+  for_each_pick(data, indices, axis, [out = offsets.data<int64_t>()](PickRow row) {
+    for (int64_t i = 0; i < row.count; ++i) out[row.first + i] = row.offset(i);
   });
   return {std::move(offsets), 1, indices.shape()};
 }

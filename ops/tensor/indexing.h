@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "onnxrun/tensor.h"
 #include "runtime/core/function_ref.h"
@@ -10,11 +9,14 @@
 
 namespace onnxrun::ops {
 
+[[noreturn]] void refuse_index(int64_t index, int64_t length, SlotName slot);
+
 /// An index in [-length, length) as one in [0, length).
 inline int64_t normalize_index(int64_t index, int64_t length, SlotName slot) {
-  if (index < -length || index >= length)
-    fail(slot, " holds ", index, ", which is out of range for a length of ", length);
-  return index < 0 ? index + length : index;
+  if (static_cast<uint64_t>(index) < static_cast<uint64_t>(length)) [[likely]]
+    return index;
+  if (index < -length || index >= length) refuse_index(index, length, slot);
+  return index + length;
 }
 
 /// Runs of `run` consecutive elements of the data. One after another, they have `shape`.
@@ -26,9 +28,19 @@ struct Picks {
 
 /// For GatherElements and ScatterElements.
 Picks pick_elements(const Shape& data, const Tensor& indices, int64_t axis);
-/// The same offsets, a few at a time and in parallel, with the place of the first among them all.
+/// Consecutive indices of those two operators, from the `first` among them all.
+struct PickRow {
+  int64_t offset(int64_t i) const {
+    return start + i * step + normalize_index(indices[i], length, SlotName("indices")) * stride;
+  }
+
+  int64_t first, count;
+  const int64_t* indices;
+  int64_t start, step, length, stride;
+};
+/// In parallel.
 void for_each_pick(const Shape& data, const Tensor& indices, int64_t axis,
-                   FunctionRef<void(int64_t, std::span<const int64_t>)> visit);
+                   FunctionRef<void(PickRow)> visit);
 /// For GatherND and ScatterND.
 Picks pick_slices(const Shape& data, const Tensor& indices, int64_t batch_dims);
 
