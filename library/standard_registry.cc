@@ -23,6 +23,7 @@
   X(activations) \
   X(arithmetic) \
   X(cast) \
+  X(chain) \
   X(clip) \
   X(logic) \
   X(unary) \
@@ -133,7 +134,8 @@
   X(matmul_bias) \
   X(fold_into_conv) \
   X(channels_last) \
-  X(conv_epilogues)
+  X(conv_epilogues) \
+  X(elementwise_chains)
 // clang-format on
 
 namespace onnxrun {

@@ -1,42 +1,16 @@
 #include "ops/nn/conv_epilogue.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "ops/support/operands.h"
 #include "ops/support/vector_math.h"
 #include "runtime/core/parallel.h"
 
 namespace onnxrun::ops {
-namespace {
-
-Epilogue::Activation activation_named(std::string_view op_type) {
-  static constexpr std::pair<std::string_view, Epilogue::Activation> kActivations[] = {
-      {"Relu", [](float* y, int64_t n, float, float) { clip_row(y, y, n, 0.0F, INFINITY); }},
-      {"Clip", [](float* y, int64_t n, float low, float high) { clip_row(y, y, n, low, high); }},
-      {"LeakyRelu", [](float* y, int64_t n, float a, float) { leaky_relu_row(y, y, n, a); }},
-      {"HardSigmoid",
-       [](float* y, int64_t n, float a, float b) { hard_sigmoid_row(y, y, n, a, b); }},
-      {"HardSwish", [](float* y, int64_t n, float, float) { hard_swish_row(y, y, n); }},
-      {"Sigmoid", [](float* y, int64_t n, float, float) { sigmoid_row(y, y, n); }},
-      {"Swish", [](float* y, int64_t n, float a, float) { swish_row(y, y, n, a); }},
-      {"Tanh", [](float* y, int64_t n, float, float) { tanh_row(y, y, n); }},
-  };
-  for (const auto& [name, activation] : kActivations) {
-    if (name == op_type) return activation;
-  }
-  return nullptr;
-}
-
-}  // namespace
-
-bool is_fusable_activation(std::string_view op_type) {
-  return activation_named(op_type) != nullptr;
-}
 
 Epilogue::Epilogue(const Node& node)
     : addend_(node.optional("addend")),
-      fixed_{nullptr, activation_named(node.find_attribute<std::string>("activation").value_or("")),
+      fixed_{nullptr, row_function(node.find_attribute<std::string>("activation").value_or("")),
              node.attribute("alpha", 0.0F), node.attribute("beta", 0.0F)} {}
 
 void Epilogue::declare(Schema& schema) {
@@ -62,7 +36,7 @@ void Epilogue::Steps::apply(float* y, int64_t channels, Interval pixels, Interva
   for (int64_t first = pixels.begin * channels + part.begin; first < end; first += step) {
     const int64_t count = is_dense ? std::min(step, end - first) : part.count();
     if (addend) arithmetic_row(Arithmetic::Add, y + first, 1, addend + first, 1, y + first, count);
-    if (activation) activation(y + first, count, alpha, beta);
+    if (activation) activation(y + first, y + first, count, alpha, beta);
   }
 }
 

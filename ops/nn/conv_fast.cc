@@ -1,6 +1,8 @@
 #include "ops/nn/conv_fast.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "ops/nn/conv_loops.h"
 #include "ops/support/operands.h"
@@ -55,6 +57,29 @@ Costs costs_of(const Convolution& convolution) {
   return {plain, 3.3 * pieces + 0.01 * products * idle_lanes, transposes};
 }
 
+double cost_of_lines(const Convolution& convolution) {
+  const Window& window = convolution.window;
+  const int64_t length = line_length(window), lanes = float_lanes();
+  if (convolution.direction != Direction::Forward || window.back().stride > 1 || length < lanes)
+    return HUGE_VAL;
+  auto padded = static_cast<double>(convolution.input.channels);
+  bool has_padding = false;
+  for (const WindowAxis& axis : window) {
+    if (axis.before < 0 || axis.after < 0) return HUGE_VAL;
+    has_padding = has_padding || axis.before + axis.after > 0;
+    padded *= static_cast<double>(axis.before + axis.pixels + axis.after) /
+              static_cast<double>(axis.positions);
+  }
+  // A few vectors at once take as long as several more, since each sum waits for its last term.
+  const auto vectors = static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::min<int64_t>(length / lanes, kLineVectors)));
+  const auto steps =
+      static_cast<double>(ceil_divide(length, vectors * lanes) * std::max<int64_t>(vectors, 5));
+  const double line = 0.25 * steps * static_cast<double>(element_count(convolution.weights)) +
+                      (20 + 0.5 * steps) * static_cast<double>(convolution.output.channels);
+  return line / static_cast<double>(length) + (has_padding ? 0.2 * padded : 0);
+}
+
 }  // namespace
 
 ConvFilters::ConvFilters(const Convolution& convolution, const Tensor& weights) {
@@ -92,7 +117,7 @@ Tensor ConvFilters::restore() const {
   return transpose(ordered, inverse);
 }
 
-bool fast_convolution_wins(const Convolution& convolution, Channels layout) {
+ConvRoute fastest_route(const Convolution& convolution, Channels layout) {
   // Beyond this an offset could overflow.
   constexpr int64_t kLongest = 1 << 24;
   const auto is_ordinary = [](const WindowAxis& axis) {
@@ -102,10 +127,12 @@ bool fast_convolution_wins(const Convolution& convolution, Channels layout) {
   if (element_count(convolution.input.shape()) == 0 || element_count(convolution.weights) == 0 ||
       element_count(convolution.output.shape()) == 0 ||
       !std::ranges::all_of(convolution.window, is_ordinary))
-    return false;
+    return ConvRoute::Plain;
   const Costs costs = costs_of(convolution);
-  return layout == Channels::Last ? costs.fast <= costs.plain + costs.transposes
-                                  : costs.fast + costs.transposes <= costs.plain;
+  const double lines = cost_of_lines(convolution);
+  const double job = costs.fast + (layout == Channels::Last ? -costs.transposes : costs.transposes);
+  if (job <= std::min(costs.plain, lines)) return ConvRoute::Job;
+  return lines < costs.plain ? ConvRoute::Lines : ConvRoute::Plain;
 }
 
 void convolve_fast(const ConvJob& job) {

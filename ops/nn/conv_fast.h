@@ -1,4 +1,4 @@
-// The fast convolutions, of channels-last float32. Which one runs depends on the geometry alone.
+// The fast convolutions, of float32. Which one runs depends on the geometry alone.
 #pragma once
 
 #include <vector>
@@ -46,11 +46,19 @@ struct ConvJob {
   Epilogue::Steps epilogue;
 };
 
-/// Whether these beat the plain kernel, for images that come and go in this layout.
-bool fast_convolution_wins(const Convolution& convolution, Channels layout);
+/// The first two take channels first, and a ConvJob channels last.
+enum class ConvRoute : uint8_t { Plain, Lines, Job };
+/// For images that come and go in this layout.
+ConvRoute fastest_route(const Convolution& convolution, Channels layout);
+
+/// The results that convolve_lines() takes as one line.
+int64_t line_length(const Window& window);
+Tensor convolve_lines(const Convolution& convolution, const Tensor& x, const Tensor& w,
+                      const Tensor* bias);
+
 void convolve_fast(const ConvJob& job);
 
-// The methods.
+// A job's methods.
 void convolve_by_product(const ConvJob& job);
 void convolve_transposed_by_product(const ConvJob& job);
 /// Whether each vector of outputs finds its inputs in one vector.

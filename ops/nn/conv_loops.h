@@ -37,4 +37,15 @@ struct ChannelwiseFilters {
 void sum_channelwise(const Stretch& stretch, const ChannelwiseFilters& filters, const float* x,
                      float* y);
 
+/// y[i] is `bias` plus the sum of weights[k] * x[offsets[k] + i].
+struct LineFilter {
+  std::span<const int64_t> offsets;
+  const float* weights;
+  float bias;
+};
+/// The most vectors of results that it sums at once.
+inline constexpr int kLineVectors = 8;
+/// For at least a vector of results.
+void sum_shifted(const LineFilter& filter, const float* x, float* y, int64_t length);
+
 }  // namespace onnxrun::ops

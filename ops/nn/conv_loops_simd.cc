@@ -140,6 +140,30 @@ void sum_channelwise_here(const Stretch& stretch, const ChannelwiseFilters& filt
     channelwise_pixels<1>(stretch, filters, x + i * stretch.x_step, y + i * stretch.y_step);
 }
 
+template <int kVectors = kLineVectors>
+void sum_shifted_by(const LineFilter& filter, const float* x, float* y, int64_t length) {
+  if constexpr (kVectors > 1) {
+    if (length < kVectors * lane_count()) return sum_shifted_by<kVectors / 2>(filter, x, y, length);
+  }
+  cover(length, kVectors * lane_count(), [&](int64_t at) HWY_ATTR {
+    Floats sums[kVectors];
+    HWY_UNROLL(8)
+    for (Floats& sum : sums) sum = splat(filter.bias);
+    for (const float* weight = filter.weights; const int64_t offset : filter.offsets) {
+      const Floats by = splat(*weight++);
+      HWY_UNROLL(8)
+      for (int v = 0; v < kVectors; ++v)
+        sums[v] = hn::MulAdd(Whole{v * lane_count()}.load(x + offset + at), by, sums[v]);
+    }
+    HWY_UNROLL(8)
+    for (int v = 0; v < kVectors; ++v) Whole{v * lane_count()}.store(sums[v], y + at);
+  });
+}
+
+void sum_shifted_here(const LineFilter& filter, const float* x, float* y, int64_t length) {
+  sum_shifted_by(filter, x, y, length);
+}
+
 }  // namespace
 }  // namespace onnxrun::ops::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -155,6 +179,11 @@ void gather_pieces(const Pieces& pieces, const float* line, float* rows) {
 HWY_EXPORT(scatter_pieces_here);
 void scatter_pieces(const Pieces& pieces, const float* rows, float* line) {
   HWY_DYNAMIC_DISPATCH(scatter_pieces_here)(pieces, rows, line);
+}
+
+HWY_EXPORT(sum_shifted_here);
+void sum_shifted(const LineFilter& filter, const float* x, float* y, int64_t length) {
+  HWY_DYNAMIC_DISPATCH(sum_shifted_here)(filter, x, y, length);
 }
 
 HWY_EXPORT(sum_channelwise_here);

@@ -23,13 +23,12 @@ class Convolver {
         optimizes_(node.options().optimize),
         weights_(widened_weights(node, slots_.weights)) {}
 
-  // The plain kernel takes channels first, and the fast ones channels last.
   Tensor channels_first(const Frame& frame) const {
     const Convolution convolution = slots_.measure(frame);
     const Tensor& x = frame[slots_.input];
     const Tensor* b = checked_bias(frame, bias_, convolution.output.channels);
-    if (!is_fast(convolution, x, Channels::First))
-      return convolve(convolution, x, frame[slots_.weights], b);
+    const ConvRoute route = route_of(convolution, x, Channels::First);
+    if (route != ConvRoute::Job) return on_planes(route, convolution, x, frame[slots_.weights], b);
     return to_channels_first(fast(convolution, frame, to_channels_last(x), b, {}));
   }
 
@@ -37,11 +36,13 @@ class Convolver {
     const Convolution convolution = slots_.measure(frame, Channels::Last);
     const Tensor& x = frame[slots_.input];
     const Tensor* b = checked_bias(frame, bias_, convolution.output.channels);
-    if (is_fast(convolution, x, Channels::Last))
+    const ConvRoute route = route_of(convolution, x, Channels::Last);
+    if (route == ConvRoute::Job)
       return fast(convolution, frame, x, b,
                   epilogue.steps(frame, convolution.output.shape(Channels::Last)));
-    return epilogue.apply(frame, to_channels_last(convolve(convolution, to_channels_first(x),
-                                                           frame[slots_.weights], b)));
+    return epilogue.apply(
+        frame, to_channels_last(
+                   on_planes(route, convolution, to_channels_first(x), frame[slots_.weights], b)));
   }
 
  private:
@@ -50,8 +51,15 @@ class Convolver {
     std::shared_ptr<const ConvFilters> filters;
   };
 
-  bool is_fast(const Convolution& convolution, const Tensor& x, Channels layout) const {
-    return optimizes_ && x.dtype() == DType::Float32 && fast_convolution_wins(convolution, layout);
+  ConvRoute route_of(const Convolution& convolution, const Tensor& x, Channels layout) const {
+    return optimizes_ && x.dtype() == DType::Float32 ? fastest_route(convolution, layout)
+                                                     : ConvRoute::Plain;
+  }
+
+  static Tensor on_planes(ConvRoute route, const Convolution& convolution, const Tensor& x,
+                          const Tensor& w, const Tensor* bias) {
+    return route == ConvRoute::Lines ? convolve_lines(convolution, x, w, bias)
+                                     : convolve(convolution, x, w, bias);
   }
 
   std::shared_ptr<const ConvFilters> filters(const Convolution& convolution,

@@ -88,7 +88,7 @@ void forward(const Convolution& convolution, const Tensor* x, const Tensor& w, c
       std::fill_n(patches + depth * width, kWidestPanel, T{});
       for (int64_t k = 0; k < depth; k += kBlockDepth)
         multiply_panels<T>({n.outputs, width, std::min(kBlockDepth, depth - k)}, filters.from(0, k),
-                           {patches + k * width, width, panel_bytes() / int64_t{sizeof(T)}},
+                           {patches + k * width, width, panel_width<T>()},
                            {target, n.positions, nullptr, true});
     }
   });

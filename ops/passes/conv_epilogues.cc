@@ -1,9 +1,9 @@
 // Fuses a residual Add, and then an activation, into the convolution before them: a channels-last
 // one on the CPU, and a Conv on a device.
-#include <cmath>
+#include <algorithm>
+#include <array>
 
-#include "ops/nn/conv_epilogue.h"
-#include "ops/passes/quantized_values.h"
+#include "ops/passes/row_calls.h"
 #include "runtime/plan/pattern.h"
 
 namespace onnxrun::ops {
@@ -38,21 +38,17 @@ void fuse_additions(Editor& editor) {
 }
 
 void fuse_activation(const Editor& editor, const BoundNode& node, Patch& patch) {
-  const std::string& op_type = node.binding.node.op_type;
-  if (!is_fusable_activation(op_type) || !editor.is(&node, op_type)) return;
-  const BoundNode* conv = open_convolution(editor, node.subject());
-  if (!conv) return;
-  Attributes attributes{{"activation", op_type}};
-  if (node.is("Clip")) {
-    const auto bounds = clip_bounds(editor, node);
-    if (!bounds) return;
-    attributes.insert(attributes.end(), {{"alpha", bounds->first}, {"beta", bounds->second}});
-  }
-  for (const char* name : {"alpha", "beta"}) {
-    if (const Attribute* value = node.binding.attribute(name)) attributes.push_back({name, *value});
-  }
-  Draft& fused = with_epilogue(*conv, patch);
-  for (const auto& [name, value] : attributes) fused.set_attribute(name, value);
+  static constexpr std::array kOnDevices{"Relu",      "Clip",    "LeakyRelu", "HardSigmoid",
+                                         "HardSwish", "Sigmoid", "Swish",     "Tanh"};
+  const std::optional<RowCall> call = as_row_call(editor, node);
+  const BoundNode* conv = call ? open_convolution(editor, node.subject()) : nullptr;
+  if (!call || !conv ||
+      (editor.options().device != "cpu" && std::ranges::count(kOnDevices, call->op_type) == 0))
+    return;
+  with_epilogue(*conv, patch)
+      .set_attribute("activation", call->op_type)
+      .set_attribute("alpha", call->alpha)
+      .set_attribute("beta", call->beta);
 }
 
 // A convolution with no neighbour to share its layout is better off choosing its own.

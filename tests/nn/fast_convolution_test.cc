@@ -91,6 +91,27 @@ TEST_P(FastConvolution, IsExactOnSixteenthsAtAnyGeometry) {
   EXPECT_THAT(methods, testing::Each(testing::Gt(10)));
 }
 
+TEST_P(FastConvolution, AlongLinesIsExactOnSixteenths) {
+  std::mt19937 random(2);
+  const auto up_to = [&](int64_t most) { return static_cast<int64_t>(random() % (most + 1)); };
+  for (int turn = 0; turn < 60; ++turn) {
+    SCOPED_TRACE(turn);
+    Window window(1 + up_to(2));
+    for (WindowAxis& axis : window)
+      axis = {0, 3 + up_to(2), 1 + up_to(2), 1 + up_to(2), 1 + up_to(2), up_to(1), up_to(1)};
+    window.back().stride = 1;
+    window.back().positions = float_lanes() + up_to(window.size() == 1 ? 3000 : 150);
+    if (turn % 10 == 0) std::ranges::fill(window, WindowAxis{0, 17, 1});
+    const Convolution convolution =
+        geometry(Direction::Forward, 1 + up_to(2), 1 + up_to(2), 1 + up_to(2), window);
+    const Tensor x = varied(convolution.input.shape()), w = varied(convolution.weights, 1),
+                 bias = varied({convolution.output.channels}, 2);
+    const ThreadAllowance allowance(1 + turn % 3);
+    const Tensor* b = turn % 2 == 0 ? &bias : nullptr;
+    EXPECT_THAT(convolve_lines(convolution, x, w, b), IsExactly(convolve(convolution, x, w, b)));
+  }
+}
+
 TEST_P(FastConvolution, ByWinogradIsCloseAndKeepsWhatIsNotFiniteInItsPlace) {
   const WindowAxis down{0, 9, 3, 1, 1, 1, 1}, across{0, 14, 3, 1, 1, 2, 0},
       deep{0, 3, 2, 2, 1, 1, 0};

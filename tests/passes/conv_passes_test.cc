@@ -82,7 +82,7 @@ TEST(ConvPasses, FoldNothingThatIsNotAFiniteConstantForEachChannel) {
 TEST(ConvPasses, FoldNothingThatWouldLoseDigits) {
   // Adding and taking away this number rounds to a whole one.
   expect_steps(conv("t") + "k = Constant<value_float = 12582912.0>() u = Add(t, k) y = Sub(u, k)",
-               "Conv Add Sub");
+               "Conv Chain");
   expect_lone(
       "m = Constant<value_floats = [1e6, -1e6]>() t = Conv<pads = [0, 1, 0, 1]>(x, w, m)"
       "y = BatchNormalization(t, v, b, m, v)",

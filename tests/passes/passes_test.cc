@@ -91,10 +91,10 @@ TEST(Passes, BringInNoOperatorWhoseKernelTheUserPutIn) {
   for (const char* op_type : {"Gelu", "LayerNormalization", "Swish"})
     options.registry.add(op_type, [](const Node&) -> Kernel { throw Error("the user's kernel"); });
   EXPECT_THAT(steps_of([](auto& g, const Var& x) { return x * erf_gate(g, x) * 0.5; }, 14, options),
-              Contains("Erf"));
+              ElementsAre("Chain"));
   EXPECT_THAT(steps_of(layer_norm(-1), 14, options), Contains("Sqrt"));
   EXPECT_THAT(steps_of([](auto& g, const Var& x) { return x * g.Sigmoid({.X = x}); }, 14, options),
-              Contains("Sigmoid"));
+              ElementsAre("Chain"));
 }
 
 // The branches differ in type, so `w` has none until it is computed.
