@@ -50,6 +50,7 @@
   /* microsoft */ \
   X(fused_attention) \
   X(fused_layers) \
+  X(gather_block_quantized) \
   X(group_query_attention) \
   X(matmul_n_bits) \
   X(quantized_layers) \

@@ -1,8 +1,7 @@
-// MatMulNBits and GatherBlockQuantized: weights of a few bits, with a scale for each block.
-#include <bit>
+// MatMulNBits: weights of a few bits, with a scale for each block.
 #include <mutex>
 
-#include "ops/microsoft/formulas.h"
+#include "ops/microsoft/few_bits.h"
 #include "ops/quantize/block_matrix.h"
 #include "ops/quantize/quantization.h"
 #include "ops/support/shape_rules.h"
@@ -12,26 +11,6 @@
 
 namespace onnxrun::ops {
 namespace {
-
-void check_blocks(const Usage& node) {
-  constexpr int64_t kLongestBlock = 1 << 20;
-  const auto bits = node.get<int64_t>("bits"), size = node.get<int64_t>("block_size");
-  require(bits == 2 || bits == 4 || bits == 8, "attribute ", slot("bits"), " is ", bits,
-          ", but must be 2, 4 or 8");
-  require(
-      (size >= 16 && size <= kLongestBlock && std::has_single_bit(static_cast<uint64_t>(size))) ||
-          (size == 0 && is_float(node.type("data").dtype)),
-      "attribute ", slot("block_size"), " is ", size, ", but must be a power of two from 16 on");
-}
-
-// The codes in bytes along the last axis, one to a byte.
-std::string unpacked(const std::string& value, int64_t bits) {
-  if (bits == 8) return value;
-  return cat("Reshape(data=BitwiseAnd(A=BitShift(X=Unsqueeze(data=", value,
-             ", axes=[-1]), Y=", bits == 4 ? "[0, 4]" : "[0, 2, 4, 6]",
-             ", direction=\"RIGHT\"), B=", (1 << bits) - 1, "), shape=[Shape(data=", value,
-             ", end=-1), Shape(data=", value, ", start=-1) * ", 8 / bits, "], allowzero=1)");
-}
 
 void check_packed_size(const BlockMatrix::Sizes& sizes, std::string_view name, DType dtype,
                        const Shape& shape) {
@@ -166,96 +145,9 @@ void infer_mat_mul_n_bits(const Node& node, Inference& infer) {
   infer.set_flops(2 * product(shape) * depth);
 }
 
-// An index that is out of range gives zeros.
-std::string few_bit_gather(const Usage& node) {
-  check_blocks(node);
-  const DType dtype = node.type("data").dtype;
-  const int64_t bits = dtype == DType::UInt8 ? node.get<int64_t>("bits") : 8;
-  const auto axis = node.get<int64_t>("gather_axis"), along = node.get<int64_t>("quantize_axis");
-  const auto spread = [&](const char* name) {
-    return cat("Gather(data=", name, ", indices=blocks, axis=@quantize_axis)");
-  };
-  return cat("codes = CastLike(input=", unpacked("data", bits), ", target_type=scales)\n zeros = ",
-             node.has("zero_points") ? unpacked("zero_points", bits) : "zero_points", R"(
-      zeros = CastLike(input=zeros, target_type=scales)
-      blocks = )",
-             count_to(cat("codes.shape[", along, ']')),
-             node.flag("block_size") ? " / @block_size" : " * 0", "\n table = (codes - (",
-             spread("zeros"), " | ", dtype == DType::UInt8 ? 1 << (bits - 1) : 0, ")) * ",
-             spread("scales"), "\n count = Squeeze(data=table.shape[", axis, R"(])
-      at = Cast(input=indices, to=7)
-      at = Where(condition=at < 0, X=at + count, Y=at)
-      output = Gather(data=Pad(data=table, pads=[0, 1], axes=[@gather_axis]), axis=@gather_axis,
-                      indices=Where(condition=at >= 0 & at < count, X=at, Y=count)))");
-}
-
-// For whole rows of integers, which are picked first and widened afterwards.
-Kernel gather_block_quantized(const Node& node) {
-  node.ignore("gather_axis");
-  const auto data = node.required("data"), indices = node.required("indices"),
-             scales = node.required("scales");
-  const auto zero_points = node.optional("zero_points");
-  const auto given_bits = node.attribute<int64_t>("bits"),
-             block_size = node.attribute<int64_t>("block_size");
-  const auto given_axis = node.attribute<int64_t>("quantize_axis");
-  return [=, output = node.output()](Frame& frame) {
-    const Tensor &table = frame[data], *zeros = frame[zero_points];
-    const int64_t axis = normalize_axis(given_axis, table.rank(), slot("quantize_axis"));
-    require(axis > 0, slot("quantize_axis"), " is ", given_axis,
-            ", which is the axis of the gather");
-    const int64_t bits = table.dtype() == DType::UInt8 ? given_bits : 8;
-    Shape shape = table.shape();
-    shape.back() *= 8 / bits;
-    Shape blocked = shape;
-    blocked[axis] = ceil_divide(shape[axis], block_size);
-    expect_shape(&frame[scales], scales, blocked, "one for each block of 'data'");
-    const int64_t last = std::exchange(blocked.back(), ceil_divide(blocked.back() * bits, 8));
-    expect_shape(zeros, zero_points, blocked, "one for each block, packed as 'data' is");
-
-    const std::vector<int64_t> picks = frame[indices].to_vector<int64_t>();
-    const int64_t count = std::exchange(shape.front(), std::ssize(picks));
-    const auto rows_of = [&](const Tensor& source) {
-      Shape lengths = source.shape();
-      lengths.front() = std::ssize(picks);
-      Tensor rows = Tensor::zeros(source.dtype(), lengths);
-      for (int64_t i = 0; i < std::ssize(picks); ++i) {
-        if (picks[i] < -count || picks[i] >= count) continue;
-        const int64_t size = source.size() / count;
-        copy_elements(source, (picks[i] + count) % count * size, rows, i * size, size);
-      }
-      return rows;
-    };
-    const auto codes_of = [&](const Tensor& source, int64_t length) {
-      return bits == 8 ? rows_of(source) : unpack_codes(rows_of(source), bits, length);
-    };
-    const Tensor steps = rows_of(frame[scales]).to(DType::Float32);
-    const Tensor middle =
-        Tensor::scalar<int32_t>(table.dtype() == DType::UInt8 ? 1 << (bits - 1) : 0);
-    const Tensor y =
-        dequantize(codes_of(table, shape.back()), steps,
-                   zeros ? codes_of(*zeros, last) : broadcast_to(middle, steps.shape()),
-                   {split_at(shape, axis), block_size});
-    Shape result = frame[indices].shape();
-    result.insert(result.end(), shape.begin() + 1, shape.end());
-    frame.set(output, y.reshaped(result).to(frame[scales].dtype()));
-  };
-}
-
-void infer_gather_block_quantized(const Node& node, Inference& infer) {
-  Lengths shape = infer.shape("data");
-  if (node.declared_type(node.subject()).dtype == DType::UInt8)
-    length_at(shape, -1) = length_at(shape, -1) * (8 / node.attribute<int64_t>("bits"));
-  if (!shape.empty()) infer.set(joined(infer.shape("indices"), std::span(shape).subspan(1)));
-}
-
 }  // namespace
 
 void register_matmul_n_bits(Registry& registry) {
-  define_by(registry, "GatherBlockQuantized", few_bit_gather,
-            {gather_block_quantized, infer_gather_block_quantized}, [](const Usage& node) {
-              return !node.flag("gather_axis") && node.flag("quantize_axis") &&
-                     is_integer(node.type("data").dtype);
-            });
   check_by(registry, "MatMulNBits", check_few_bit_product);
   define_by(registry, "MatMulNBits", few_bit_product, {mat_mul_n_bits, infer_mat_mul_n_bits},
             [](const Usage& node) { return !node.has("g_idx"); });

@@ -24,7 +24,7 @@ constexpr std::string_view kTwinRemark =
 // Where each of a value's axes is in its twin. As a `perm`, it turns the twin into the value.
 Shape places_in_twin(int64_t rank) {
   Shape places = all_axes(rank);
-  std::rotate(places.begin() + 1, places.end() - 1, places.end());
+  if (rank > 2) std::rotate(places.begin() + 1, places.end() - 1, places.end());
   return places;
 }
 

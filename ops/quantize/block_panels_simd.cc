@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "ops/quantize/block_panels.h"
 #include "ops/support/prefetch.h"
@@ -20,8 +19,6 @@ namespace {
 
 using WordTag = hn::RebindToUnsigned<FloatTag>;
 using Words = hn::Vec<WordTag>;
-using ShortTag = hn::Repartition<int16_t, FloatTag>;
-using Shorts = hn::Vec<ShortTag>;
 
 constexpr int kByteTileRows = 4;
 constexpr int64_t kMostWidth = HWY_MAX_BYTES / 2;
@@ -74,11 +71,7 @@ HWY_INLINE Ints add_products(Codes codes, Bytes x, Ints total) {
 }
 template <class Codes, class Bytes>
 HWY_INLINE Shorts add_products(Codes codes, Bytes x, Shorts total) {
-  total = hn::Add(total, hn::SatWidenMulPairwiseAdd(ShortTag(), codes, x));
-#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_SSE2
-  asm("" : "+v"(total.raw));  // GCC would do all the products first, and spill.
-#endif
-  return total;
+  return add_byte_pairs(codes, x, total);
 }
 [[maybe_unused]] HWY_INLINE Ints total_of(Ints total, int16_t /*one*/) { return total; }
 HWY_INLINE Ints total_of(Shorts total, int16_t factor) {
@@ -121,10 +114,7 @@ HWY_NOINLINE void byte_tile(int64_t rows, ByteRows a, const BlockPanels& b,
                 hn::BitCast(bytes, hn::And(hn::ShiftRightSame(right, shift), mask))};
             HWY_UNROLL(4)
             for (int i = 0; i < kRows; ++i) {
-              int32_t four = 0;
-              std::memcpy(&four, a.codes + i * depth + (word * kPlanes + plane) * 4, sizeof four);
-              const auto x =
-                  hn::BitCast(hn::Repartition<int8_t, FloatTag>(), hn::Set(IntTag(), four));
+              const auto x = four_bytes(a.codes + i * depth + (word * kPlanes + plane) * 4);
               for (int v = 0; v < 2; ++v) totals[i][v] = add_products(codes[v], x, totals[i][v]);
             }
           }

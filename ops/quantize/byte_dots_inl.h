@@ -7,6 +7,8 @@
 #define ONNXRUN_BYTE_DOTS_INL_H
 #endif
 
+#include <cstring>
+
 #include "ops/support/simd_inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -23,6 +25,30 @@ HWY_INLINE bool has_vnni() {
 #else
   return false;
 #endif
+}
+
+using ShortTag = hn::Repartition<int16_t, IntTag>;
+using Shorts = hn::Vec<ShortTag>;
+
+/// In every lane of 32 bits.
+template <class Byte>
+HWY_INLINE auto four_bytes(const Byte* from) {
+  int32_t four = 0;
+  std::memcpy(&four, from, sizeof four);
+  return hn::BitCast(hn::Repartition<Byte, IntTag>(), hn::Set(IntTag(), four));
+}
+
+/// Without VNNI: two products to each lane, which must not saturate it.
+template <class Unsigned, class Signed>
+HWY_INLINE Shorts add_byte_pairs(Unsigned a, Signed b, Shorts sum) {
+  const Shorts pairs = hn::SatWidenMulPairwiseAdd(ShortTag(), a, b);
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2
+  // GCC would do all the products first, and spill.
+  asm("vpaddw %1, %0, %0" : "+v"(sum.raw) : "v"(pairs.raw));
+#else
+  sum = hn::Add(sum, pairs);
+#endif
+  return sum;
 }
 
 /// Only if has_vnni().

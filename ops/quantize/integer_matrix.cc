@@ -131,7 +131,8 @@ IntegerPanels IntegerMatrix::panels_at(int64_t group, int64_t first, int64_t cou
           zero_points_.empty() ? nullptr : &zero_points_[panel * width_],
           &first_further_[panel],
           further_rows_.data(),
-          further_places_.data()};
+          further_places_.data(),
+          takes_shorts_};
 }
 
 void IntegerMatrix::multiply(const void* a, DType dtype, int64_t rows,
@@ -158,8 +159,8 @@ void IntegerMatrix::multiply(const void* a, DType dtype, int64_t rows,
   };
   share_out({rows, layout_.columns, length_ / 2 + 8}, width_,
             [&](int64_t top, int64_t column, ProductSize part) {
-              takes_shorts_ ? multiply_as(top, column, part, int16_t{})
-                            : multiply_as(top, column, part, uint8_t{});
+              takes_shorts_&& rows > 1 ? multiply_as(top, column, part, int16_t{})
+                                       : multiply_as(top, column, part, uint8_t{});
             });
 }
 

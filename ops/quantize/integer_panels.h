@@ -66,8 +66,10 @@ struct IntegerPanels {
   const int64_t* first_further;  ///< For each panel, and for the one after the last.
   const int8_t* further_rows;
   const QuadPlace* further_places;
+  bool may_saturate;  ///< No weights were moved, though some would have had to be.
 };
 
+/// If the panels may saturate, there must be only one row, of one segment.
 void multiply_integer_panels(const IntegerRows<uint8_t>& a, const IntegerPanels& b,
                              const SumTarget& c);
 

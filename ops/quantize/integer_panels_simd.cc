@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ops/quantize/integer_panels.h"
+#include "ops/support/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/quantize/integer_panels_simd.cc"
@@ -18,8 +19,6 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxrun::ops::HWY_NAMESPACE {
 namespace {
 
-using ShortTag = hn::Repartition<int16_t, IntTag>;
-using Shorts = hn::Vec<ShortTag>;
 using ByteTag = hn::Rebind<uint8_t, ShortTag>;  // One for each of a panel's columns.
 
 // Without VNNI the products need registers of their own.
@@ -33,9 +32,12 @@ constexpr int64_t kMostWidth = HWY_MAX_BYTES / 2;
 int64_t panel_width_here() { return 2 * lane_count(); }
 
 HWY_INLINE Ints add_pairs(Shorts a, Shorts b, Ints sum) {
-  sum = hn::Add(sum, hn::WidenMulPairwiseAdd(IntTag(), a, b));
-#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_SSE2
-  asm("" : "+v"(sum.raw));  // GCC would keep each sum under two types, and run out of registers.
+  const Ints pairs = hn::WidenMulPairwiseAdd(IntTag(), a, b);
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2
+  // GCC would keep each sum under two types, and run out of registers.
+  asm("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(pairs.raw));
+#else
+  sum = hn::Add(sum, pairs);
 #endif
   return sum;
 }
@@ -72,6 +74,11 @@ class Rounder {
 void finish(const int32_t* sums, int64_t pitch, int64_t rows, int64_t columns, const SumTarget& c) {
   const IntTag d;
   const int64_t lanes = lane_count(), stride = c.row_stride;
+  if (c.dtype == DType::Int32 && !c.offsets && columns == 2 * lanes) {
+    for (int64_t i = 0; i < rows; ++i)
+      std::copy_n(sums + i * pitch, 2 * lanes, static_cast<int32_t*>(c.data) + i * stride);
+    return;
+  }
   const auto load_or_zero = [&](const auto* from, auto tag, int64_t at) HWY_ATTR {
     return from ? hn::LoadU(tag, from + at) : hn::Zero(tag);
   };
@@ -114,6 +121,13 @@ void finish_sums_here(const int32_t* sums, int64_t rows, int64_t columns, const 
     finish(sums + j, columns, rows, std::min(width, columns - j), c.from(0, j));
 }
 
+// What the rows' zero point adds to one vector of a panel's sums.
+HWY_INLINE Ints start_of_sums(int32_t zero_point, const IntegerPanels& b, int64_t panel,
+                              int64_t vector) {
+  return hn::Mul(hn::Set(IntTag(), -zero_point),
+                 hn::LoadU(IntTag(), b.column_sums + (2 * panel + vector) * lane_count()));
+}
+
 // Some rows by one panel, summed in registers.
 template <bool kVnni, int kRows = kByteRows<kVnni>>
 HWY_NOINLINE void integer_tile(int64_t rows, const IntegerRows<uint8_t>& a, int64_t first,
@@ -123,10 +137,8 @@ HWY_NOINLINE void integer_tile(int64_t rows, const IntegerRows<uint8_t>& a, int6
     if (rows < kRows) return integer_tile<kVnni, kRows - 1>(rows, a, first, b, panel, target);
   }
   const int64_t width = panel_width_here(), length = (b.segment_length + 3) / 4 * 4;
-  const Ints zero_point = hn::Set(IntTag(), -a.zero_point);
-  const Ints start[]{
-      hn::Mul(zero_point, hn::LoadU(IntTag(), b.column_sums + panel * width)),
-      hn::Mul(zero_point, hn::LoadU(IntTag(), b.column_sums + panel * width + width / 2))};
+  const Ints start[]{start_of_sums(a.zero_point, b, panel, 0),
+                     start_of_sums(a.zero_point, b, panel, 1)};
   Ints sums[kRows][2];
   const uint8_t* starts[kRows];
   HWY_UNROLL(8)
@@ -140,9 +152,7 @@ HWY_NOINLINE void integer_tile(int64_t rows, const IntegerRows<uint8_t>& a, int6
     [[maybe_unused]] const Shorts ones = hn::Set(ShortTag(), 1);
     HWY_UNROLL(8)
     for (int i = 0; i < kRows; ++i) {
-      int32_t four = 0;
-      std::memcpy(&four, starts[i] + k, sizeof four);
-      const auto x = hn::BitCast(hn::Repartition<uint8_t, IntTag>(), hn::Set(IntTag(), four));
+      const auto x = four_bytes(starts[i] + k);
       if constexpr (kVnni) {
         sums[i][0] = add_quads(x, left, sums[i][0]);
         sums[i][1] = add_quads(x, right, sums[i][1]);
@@ -212,6 +222,40 @@ HWY_NOINLINE void wide_tile(int64_t rows, const IntegerRows<int16_t>& a, int64_t
   }
 }
 
+// For the row that multiply_by_nibbles() makes. Sixteen products of four bits fit in a short.
+HWY_NOINLINE void nibble_tile(int64_t /*rows*/, const IntegerRows<uint8_t>& a, int64_t /*first*/,
+                              const IntegerPanels& b, int64_t panel, int32_t* HWY_RESTRICT target) {
+  constexpr int64_t kNibbleRun = 32;
+  const hn::Repartition<int8_t, IntTag> d;
+  const int64_t width = panel_width_here(), length = (b.segment_length + 3) / 4 * 4;
+  const uint8_t* halves[]{a.data + length, a.data + 2 * length};
+  const int8_t* row = b.data + panel * width * length;
+  Ints sums[2];
+  for (int v = 0; v < 2; ++v) sums[v] = start_of_sums(a.zero_point, b, panel, v);
+  for (int64_t done = 0; done < length; done += kNibbleRun) {
+    Shorts parts[2][2]{{hn::Zero(ShortTag()), hn::Zero(ShortTag())},
+                       {hn::Zero(ShortTag()), hn::Zero(ShortTag())}};
+    const auto add_rows = [&](int64_t count) HWY_ATTR __attribute__((always_inline)) {
+      HWY_UNROLL(8)
+      for (int64_t k = 0; k < count; k += 4, row += 4 * width) {
+        prefetch(row, kReadAhead / 8);
+        HWY_UNROLL(4)
+        for (int n = 0; n < 4; ++n) {
+          parts[n / 2][n % 2] =
+              add_byte_pairs(four_bytes(halves[n / 2] + done + k),
+                             hn::LoadU(d, row + n % 2 * 2 * width), parts[n / 2][n % 2]);
+        }
+      }
+    };
+    done + kNibbleRun <= length ? add_rows(kNibbleRun) : add_rows(length - done);
+    for (int v = 0; v < 2; ++v) {
+      sums[v] = add_pairs(parts[0][v], hn::Set(ShortTag(), 1),
+                          add_pairs(parts[1][v], hn::Set(ShortTag(), 16), sums[v]));
+    }
+  }
+  for (int v = 0; v < 2; ++v) hn::Store(sums[v], IntTag(), target + v * lane_count());
+}
+
 // Less the zero point, and wrapping as the sums do.
 template <class T>
 std::vector<int32_t> sums_of_rows(const IntegerRows<T>& a, int64_t length) {
@@ -250,12 +294,28 @@ void multiply_strips(const IntegerRows<T>& a, const IntegerPanels& b, const SumT
   }
 }
 
+// One row would spend its time on widening weights. It is followed by its low and its high four
+// bits, which are multiplied in its place.
+void multiply_by_nibbles(const IntegerRows<uint8_t>& a, const IntegerPanels& b,
+                         const SumTarget& c) {
+  constexpr int64_t kFirst = 0;
+  const int64_t length = (b.segment_length + 3) / 4 * 4;
+  std::vector<uint8_t> row(3 * length);
+  const uint8_t* x = a.data + a.starts.front() + a.segments.front();
+  std::copy_n(x, length, row.begin());
+  std::transform(x, x + length, row.begin() + length, [](uint8_t byte) { return byte & 15; });
+  std::transform(x, x + length, row.begin() + 2 * length, [](uint8_t byte) { return byte >> 4; });
+  multiply_strips<1, nibble_tile, uint8_t>({row.data(), {&kFirst, 1}, {&kFirst, 1}, a.zero_point},
+                                           b, c);
+}
+
 bool products_saturate_here() { return !has_vnni(); }
 
 void multiply_integer_panels_here(const IntegerRows<uint8_t>& a, const IntegerPanels& b,
                                   const SumTarget& c) {
   if (has_vnni())
     return multiply_strips<kByteRows<kMayHaveVnni>, integer_tile<kMayHaveVnni>>(a, b, c);
+  if (b.may_saturate) return multiply_by_nibbles(a, b, c);
   multiply_strips<kByteRows<false>, integer_tile<false>>(a, b, c);
 }
 

@@ -1,6 +1,7 @@
 #include "ops/recurrent/cell_matrix.h"
 
 #include "ops/quantize/quantization.h"
+#include "runtime/core/wide_loop.h"
 
 namespace onnxrun::ops {
 
@@ -17,10 +18,12 @@ void CellMatrix::multiply(int64_t rows, MatrixView<T> a, Destination<T> c) const
                   {DType::Int32, sums.raw(), columns});
   const T step = *scale.template data<T>();
   const int32_t* sum = sums.data<int32_t>();
-  for (int64_t i = 0; i < rows; ++i) {
-    for (int64_t j = 0; j < columns; ++j)
-      c.store(i, j, static_cast<T>(*sum++) * (step * scales[j]));
-  }
+  run_vectorized([=, by = scales.data()] {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j)
+        c.store(i, j, static_cast<T>(sum[i * columns + j]) * (step * by[j]));
+    }
+  });
 }
 
 template void CellMatrix::multiply(int64_t, MatrixView<float>, Destination<float>) const;

@@ -36,7 +36,11 @@ void check_round_trip(const Format& format, const NamedValue& original) {
   const FileContents file{"", format.write({&original, 1})};
   try {
     const auto again = format.read(file, {.otherwise = original.value.type()});
-    if (again.size() == 1 && compare(again.front().value, original.value).matches()) return;
+    // A type that the format lacks is written as a wider one.
+    if (again.size() == 1 &&
+        compare(convert_checked(again.front().value, original.value.type()), original.value)
+            .matches())
+      return;
   } catch (const Error& error) {
     throw std::logic_error(std::string("what was written cannot be read: ") + error.what());
   }

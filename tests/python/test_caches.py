@@ -141,3 +141,25 @@ def test_an_ordinary_input_may_not_lie_in_a_buffer():
     caches = buffers(4, 2)
     with pytest.raises(onnxrun.Error, match='"x" shares memory with the buffer of "past_k"'):
         step(onnxrun.InferenceSession(model_of(GROWING["Attention"])), caches, caches["k"].room, 5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_step_on_a_long_cache_is_the_softmax_of_the_keys_in_use(dtype):
+    rng = np.random.default_rng(0)
+    counts = np.array([700, 1, 128, 257])
+    q, k, v = (rng.normal(size=(4, *dims, 24)).astype(dtype) for dims in [(6, 1), *[(3, 700)] * 2])
+    mask = rng.normal(size=(4, 1, 1, 700)).astype(dtype)
+    expected = np.empty_like(q)
+    for sample, count in enumerate(counts):
+        k[sample, :, count:] = v[sample, :, count:] = np.nan
+        keys, values = (np.repeat(x[sample, :, :count], 2, axis=0) for x in (k, v))
+        scores = np.exp(q[sample] @ keys.swapaxes(1, 2) / 24**0.5 + mask[sample, ..., :count])
+        expected[sample] = scores / scores.sum(-1, keepdims=True) @ values
+    g = onnxrun.GraphBuilder(24)
+    y, *_ = g.Attention(g.input("q", dtype, q.shape), k, v, attn_mask=mask, nonpad_kv_seqlen=counts)
+    g.output("y", y)
+    one, three = (
+        onnxrun.InferenceSession(g.build(), threads=n).run(None, {"q": q})[0] for n in (1, 3)
+    )
+    np.testing.assert_allclose(one, expected, atol=16 * np.finfo(dtype).eps)
+    np.testing.assert_array_equal(three, one)

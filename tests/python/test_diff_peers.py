@@ -100,7 +100,7 @@ def test_nodes_between_the_two_at_fault_are_dropped(tmp_path):
     ("deed", "outcome", "words"),
     [
         (r"printf 'no \033[1mSin' >&2; exit 3", "refuses", r"no \x1b[1mSin"),
-        ("echo dying; kill -s SEGV $$", "crashes", "signal 11 (Segmentation fault)\ndying"),
+        ("echo dying; kill -s ILL $$", "crashes", "signal 4 (Illegal instruction)\ndying"),
         ("exit 134", "crashes", "signal 6"),
     ],
 )

@@ -27,6 +27,16 @@ TEST(FuzzFinding, AHalfKeepsItsTypeWhereOnlyFoldingTellsIt) {
               IsExactly(Tensor::of<float>({2}).to(DType::Float16)));
 }
 
+TEST(FuzzFinding, AVectorMayBeJoinedOnItsWayToAConvolution) {
+  const Model joined = model(19, R"(g (float[1] s, float[1, 1, 2] x) => (y)
+    <float[1, 1, 1] w = {3}> {
+    both = Concat <axis = 0> (s, s)  scaled = Mul(x, both)  y = Conv(scaled, w) })");
+  EXPECT_THAT(Session(joined)
+                  .run({{"s", Tensor::of<float>({2})}, {"x", Tensor::of<float>({1, 1, 2}, {1, 5})}})
+                  .at("y"),
+              IsExactly(Tensor::of<float>({1, 1, 2}, {6, 30})));
+}
+
 TEST(FuzzFinding, ASplitOfZeroIsRefusedAndCrashesNoInference) {
   const Model split = model(19, R"(g (float[4] x) => (seq(float) y) <int64 zero = {0}> {
     y = SplitToSequence(x, zero) })");
