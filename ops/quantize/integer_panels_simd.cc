@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "ops/quantize/integer_panels.h"
-#include "ops/support/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/quantize/integer_panels_simd.cc"
@@ -74,11 +73,6 @@ class Rounder {
 void finish(const int32_t* sums, int64_t pitch, int64_t rows, int64_t columns, const SumTarget& c) {
   const IntTag d;
   const int64_t lanes = lane_count(), stride = c.row_stride;
-  if (c.dtype == DType::Int32 && !c.offsets && columns == 2 * lanes) {
-    for (int64_t i = 0; i < rows; ++i)
-      std::copy_n(sums + i * pitch, 2 * lanes, static_cast<int32_t*>(c.data) + i * stride);
-    return;
-  }
   const auto load_or_zero = [&](const auto* from, auto tag, int64_t at) HWY_ATTR {
     return from ? hn::LoadU(tag, from + at) : hn::Zero(tag);
   };
@@ -238,7 +232,6 @@ HWY_NOINLINE void nibble_tile(int64_t /*rows*/, const IntegerRows<uint8_t>& a, i
     const auto add_rows = [&](int64_t count) HWY_ATTR __attribute__((always_inline)) {
       HWY_UNROLL(8)
       for (int64_t k = 0; k < count; k += 4, row += 4 * width) {
-        prefetch(row, kReadAhead / 8);
         HWY_UNROLL(4)
         for (int n = 0; n < 4; ++n) {
           parts[n / 2][n % 2] =

@@ -35,7 +35,7 @@ void find_regular_runs(Pass<T>& pass) {
   const Taps& taps = pass.taps;
   pass.regular_ends.resize(taps.length_out + 1);
   for (int64_t j = taps.length_out, end = j; j >= 0; --j) {
-    if (j + kSpill >= taps.length_out || taps.count[j] < taps.width ||
+    if (j + kSpill >= taps.length_out || (taps.count[j] < taps.width && !pass.is_finite) ||
         taps.first[j] + taps.width + kSpill > taps.length_in)
       end = j;
     pass.regular_ends[j] = end;
@@ -74,6 +74,7 @@ std::vector<Stage<T>> make_stages(std::vector<Level> levels, bool in_axis_order,
     Taps& taps = stage.pass.taps;
     stage.is_row = stages.empty() && stage.slab_in < kLongPixel;
     if (stage.is_row && stage.slab_in == 1) stage.pass.shuffles = Shuffles<T>::of(taps);
+    stage.pass.is_finite = of_bytes;
     find_regular_runs(stage.pass);
     stage.pass.weights.assign(taps.weights.begin(), taps.weights.end());
     taps.weights = std::vector<double>();

@@ -35,6 +35,8 @@ struct Pass {
   Shuffles<T> shuffles{};  ///< For the innermost axis only.
   /// Without shuffles, if the taps are few: the weights as [width][outputs], and NaN for no tap.
   std::vector<T> weights_by_tap{};
+  /// Whether the inputs are, so that a tap that an output lacks may be taken with a weight of 0.
+  bool is_finite = false;
   /// From each output on, the end of those that have all their taps and are clear of the row's end.
   std::vector<int64_t> regular_ends{};
 };

@@ -83,6 +83,11 @@ HWY_NOINLINE void blend(Rows rows, const T* weights, int64_t count, T* out, int6
   for (; i + 4 * n <= length; i += 4 * n) {
     auto weight = hn::Set(d, weights[0]);
     const auto* row = rows[0] + i;
+    // In a reduction, the last rows are those that no earlier output has read.
+    for (int64_t t = count / 2; t < count; ++t) {
+      for (int64_t at = 0; at < 4 * n; at += 64 / sizeof(*row))
+        prefetch(rows[t] + i + at, kReadAhead / 8);
+    }
     auto a = hn::Mul(weight, load(d, row)), b = hn::Mul(weight, load(d, row + n));
     auto c = hn::Mul(weight, load(d, row + 2 * n)), e = hn::Mul(weight, load(d, row + 3 * n));
     for (int64_t t = 1; t < count; ++t) {
@@ -162,37 +167,47 @@ HWY_NOINLINE int64_t blend_pixels(const Pass<T>& pass, int64_t j, SpacedRows<T> 
   return blends.outputs;
 }
 
+// Each block of 16 bytes in turn, so that it overwrites what the one before has too much.
+template <class D>
+HWY_INLINE void store_blocks(D d, hn::Vec<D> blocks, float* to, int64_t step) {
+  if constexpr (HWY_MAX_LANES_D(D) <= 4) {
+    hn::StoreU(blocks, d, to);
+  } else {
+    const hn::Half<D> half;
+    store_blocks(half, hn::LowerHalf(half, blocks), to, step);
+    store_blocks(half, hn::UpperHalf(half, blocks), to + HWY_MAX_LANES_D(D) / 8 * step, step);
+  }
+}
+
 // Regular pixels of up to 4 channels, one to each block of a vector. Returns where it has stopped.
-template <int64_t kWidth>
-HWY_NOINLINE int64_t resize_colours(const Pass<float>& pass, int64_t channels, int64_t j,
-                                    const float* in, float* out) {
+template <class Count>
+HWY_NOINLINE int64_t resize_colours(const Pass<float>& pass, Count width, int64_t channels,
+                                    int64_t j, const float* in, float* out) {
+  using ops::HWY_NAMESPACE::load_blocks;
   const hn::ScalableTag<float> d;
-  const hn::RebindToSigned<decltype(d)> lanes;
-  constexpr int64_t kLanes = HWY_MAX_LANES_D(decltype(d)), kPixels = kLanes / 4;
-  // Lane i takes channel i % channels of pixel i / channels.
-  const auto counted = hn::Iota(lanes, 0);
-  const auto pixel_of = hn::ShiftRight<8>(
-      hn::Mul(counted, hn::Set(lanes, channels == 3 ? 86 : 256 / static_cast<int32_t>(channels))));
-  const auto place =
-      hn::MulAdd(pixel_of, hn::Set(lanes, 4 - static_cast<int32_t>(channels)), counted);
-  const auto packing = hn::IndicesFromVec(d, hn::And(place, hn::Set(lanes, kLanes - 1)));
-  const auto first_weights = hn::Mul(hn::ShiftRight<2>(counted), hn::Set(lanes, kWidth));
+  constexpr int64_t kPixels = HWY_MAX_LANES_D(decltype(d)) / 4;
   const int64_t* firsts = pass.taps.first.data();
-  const float* weights = pass.weights.data();
-  // A whole vector is stored, and one of weights loaded.
-  const int64_t end = std::min(pass.regular_ends[j] - kPixels, pass.taps.length_out - kLanes / 2);
-  for (; j <= end; j += kPixels) {
-    const auto all_weights = hn::LoadU(d, weights + j * kWidth);
-    auto sum = hn::Zero(d);
-    HWY_UNROLL(4)
-    for (int t = 0; t < kWidth; ++t) {
-      const auto weight = hn::TableLookupLanes(
-          all_weights, hn::IndicesFromVec(d, hn::Add(first_weights, hn::Set(lanes, t))));
-      const auto pixels = ops::HWY_NAMESPACE::load_blocks(
-          d, [=](int pixel) { return in + t * channels + firsts[j + pixel] * channels; });
-      sum = t == 0 ? hn::Mul(weight, pixels) : hn::MulAdd(weight, pixels, sum);
+  const float* weights = pass.weights.data() + j * width;
+  for (const int64_t end = pass.regular_ends[j] - kPixels; j <= end;
+       j += kPixels, weights += kPixels * width) {
+    std::array<const float*, kPixels> windows;
+    for (int pixel = 0; pixel < kPixels; ++pixel)
+      windows[pixel] = in + firsts[j + pixel] * channels;
+    auto sum = hn::Set(d, -0.0F);
+    for (int64_t t = 0; t < width; t += 4) {
+      const auto four =
+          width == 4 ? hn::LoadU(d, weights)
+                     : load_blocks(d, [=](int pixel) { return weights + pixel * width + t; });
+      const auto add = [&](int64_t tap, hn::Vec<decltype(d)> weight) HWY_ATTR {
+        if (tap < width)
+          sum = hn::MulAdd(
+              weight, load_blocks(d, [&](int pixel) { return windows[pixel] + tap * channels; }),
+              sum);
+      };
+      add(t, hn::Broadcast<0>(four)), add(t + 1, hn::Broadcast<1>(four));
+      add(t + 2, hn::Broadcast<2>(four)), add(t + 3, hn::Broadcast<3>(four));
     }
-    hn::StoreU(hn::TableLookupLanes(sum, packing), d, out + j * channels);
+    store_blocks(d, sum, out + j * channels, channels);
   }
   return j;
 }
@@ -211,6 +226,10 @@ HWY_NOINLINE void resize_pixels(D d, const Pass<T>& pass, Count width, int64_t c
                 end_out = channels <= n ? pixels - spill : 0;
   const T* const all_weights = pass.weights.data();
   for (int64_t j = 0; j < pixels;) {
+    if constexpr (std::is_same_v<T, float> && HWY_MAX_BYTES > 16) {
+      if (channels <= 4 && pass.regular_ends[j] - j >= 8 && (pass.is_finite || width < kManyTaps))
+        j = resize_colours(pass, width, channels, j, in, out);
+    }
     const SpacedRows<T> rows{in + firsts[j] * channels, channels};
     const T* weights = all_weights + j * width;
     T* pixel = out + j * channels;
@@ -222,10 +241,6 @@ HWY_NOINLINE void resize_pixels(D d, const Pass<T>& pass, Count width, int64_t c
       hn::StoreU(blend_vector(d, rows, weights, width, 0), d, pixel);
       // So are most of the pixels that follow, and they need none of these tests.
       const int64_t end = pass.regular_ends[j];
-      if constexpr (std::is_same_v<T, float> && !std::is_integral_v<Count> && HWY_MAX_BYTES > 16) {
-        if (channels <= 4 && end - j >= 16)
-          j = resize_colours<Count::value>(pass, channels, j, in, out);
-      }
       for (; j < end; ++j) {
         const SpacedRows<T> next{in + firsts[j] * channels, channels};
         hn::StoreU(blend_vector(d, next, all_weights + j * width, width, 0), d, out + j * channels);
