@@ -1,6 +1,7 @@
 // The vector loops under the matrix product. They run on the calling thread.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <type_traits>
@@ -36,24 +37,33 @@ struct Panels {
   std::span<const T> wanted_next{};
 };
 
-/// Where a product goes, and what is added to it on the way.
+/// As Clip has them: NaN passes, and `high` wins where they cross.
+template <class T>
+struct Bounds {
+  T low, high;
+};
+
+/// Where a product goes, and what is done to it on the way.
 template <class T>
 struct Destination {
   /// The same place, adding to what it holds.
-  Destination accumulating() const { return {data, row_stride, bias, true}; }
+  Destination accumulating() const { return {data, row_stride, bias, true, bounds}; }
   /// For the terms from `first` on of sums that have `all`. The bias comes last, as it would in an
   /// Add of its own: it may be so large as to round the sum.
   Destination part(int64_t first, int64_t count, int64_t all) const {
-    return {data, row_stride, first + count >= all ? bias : nullptr, accumulates || first > 0};
+    const bool is_last = first + count >= all;
+    return {data, row_stride, is_last ? bias : nullptr, accumulates || first > 0,
+            is_last ? bounds : nullptr};
   }
   Destination from(int64_t row, int64_t column) const {
     return {data + row * row_stride + column, row_stride, bias ? bias + column : nullptr,
-            accumulates};
+            accumulates, bounds};
   }
   void store(int64_t row, int64_t column, T sum) const {
     T& target = data[row * row_stride + column];
     if (accumulates) sum += target;
-    target = bias ? sum + bias[column] : sum;
+    if (bias) sum += bias[column];
+    target = bounds ? std::min(std::max(sum, bounds->low), bounds->high) : sum;
   }
 
   T* data;
@@ -61,6 +71,8 @@ struct Destination {
   /// One row for all, or null.
   const T* bias = nullptr;
   bool accumulates = false;
+  /// Only for products of float32 by float32.
+  const Bounds<T>* bounds = nullptr;
 };
 
 template <class T>

@@ -10,11 +10,11 @@
 // The order matters.
 #include <hwy/highway.h>
 
+#include "ops/support/simd_inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::ops::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // A single row takes several panels at once, or each sum would wait for the one before.
 constexpr int kWidePanels = 4;
@@ -26,6 +26,12 @@ struct Fetch {
 };
 
 int64_t panel_bytes_here() { return kPanelVectors * hn::Lanes(hn::ScalableTag<uint32_t>()) * 4; }
+
+template <class Vector, class T>
+HWY_INLINE Vector bounded(Vector sum, const Bounds<T>& bounds) {
+  if constexpr (std::is_same_v<T, float>) return at_most(at_least(sum, bounds.low), bounds.high);
+  return sum;
+}
 
 // kRows by kVectors of the result, summed in registers.
 template <int kRows, int kVectors, class T>
@@ -53,15 +59,24 @@ HWY_NOINLINE void tile(int64_t depth, const MatrixView<T>& a, const Panels<T>& b
     }
   }
 
-  const auto [target, target_stride, bias, accumulates] = c;
-  HWY_UNROLL(16)
-  for (int n = 0; n < kRows * kVectors; ++n) {
-    const int64_t i = n / kVectors, v = n % kVectors;
-    auto sum = sums[i][v];
-    if (accumulates) sum = hn::Add(sum, hn::LoadU(d, target + i * target_stride + v * lanes));
-    if (bias) sum = hn::Add(sum, hn::LoadU(d, bias + v * lanes));
-    hn::StoreU(sum, d, target + i * target_stride + v * lanes);
-  }
+  const auto for_each_sum = [&](auto step) HWY_ATTR __attribute__((always_inline)) {
+    HWY_UNROLL(16)
+    for (int n = 0; n < kRows * kVectors; ++n)
+      step(sums[n / kVectors][n % kVectors], n / kVectors, n % kVectors * lanes);
+  };
+  const Destination<T> to = c;
+  if (to.accumulates)
+    for_each_sum([&](auto& sum, int64_t i, int64_t j) HWY_ATTR {
+      sum = hn::Add(sum, hn::LoadU(d, to.data + i * to.row_stride + j));
+    });
+  if (to.bias)
+    for_each_sum([&](auto& sum, int64_t /*i*/, int64_t j)
+                     HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, to.bias + j)); });
+  if (to.bounds)
+    for_each_sum([&](auto& sum, int64_t /*i*/, int64_t /*j*/)
+                     HWY_ATTR { sum = bounded(sum, *to.bounds); });
+  for_each_sum([&](auto& sum, int64_t i, int64_t j)
+                   HWY_ATTR { hn::StoreU(sum, d, to.data + i * to.row_stride + j); });
 }
 
 // Plain integers are rare, and not worth compiling a tile of each height for.
@@ -92,7 +107,7 @@ HWY_INLINE void ragged_tile(ProductSize size, const MatrixView<T>& a, const Pane
       auto sum = hn::Load(d, whole + i * width + j);
       if (c.accumulates) sum = hn::Add(sum, hn::LoadN(d, target, count));
       if (c.bias) sum = hn::Add(sum, hn::LoadN(d, c.bias + j, count));
-      hn::StoreN(sum, d, target, count);
+      hn::StoreN(c.bounds ? bounded(sum, *c.bounds) : sum, d, target, count);
     }
   }
 }

@@ -90,8 +90,8 @@ void convolve_channelwise(const ConvJob& job) {
   for (int64_t i = 0; i < std::ssize(sources); ++i)
     sources[i] = static_cast<int32_t>(std::min(i, channels - 1) / job.outputs() * job.inputs());
   const ChannelwiseFilters filters{
-      job.filters.elements.data<float>(),        job.bias, job.inputs(), channels, x_channels,
-      sources.empty() ? nullptr : sources.data()};
+      job.filters.elements.data<float>(),         job.bias,  job.inputs(), channels, x_channels,
+      sources.empty() ? nullptr : sources.data(), job.bounds};
 
   const bool is_forward = convolution.direction == Direction::Forward;
   const ResultAxis last{convolution.window.back(), is_forward};

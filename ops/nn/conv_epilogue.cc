@@ -1,6 +1,7 @@
 #include "ops/nn/conv_epilogue.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/support/operands.h"
 #include "ops/support/vector_math.h"
@@ -26,6 +27,13 @@ Epilogue::Steps Epilogue::steps(const Frame& frame, const Shape& shape) const {
   Steps steps = fixed_;
   if (addend) steps.addend = addend->data<float>();
   return steps;
+}
+
+std::optional<Bounds<float>> Epilogue::Steps::take_bounds() {
+  const bool rectifies = activation == row_function("Relu");
+  if (addend || !(rectifies || activation == row_function("Clip"))) return std::nullopt;
+  activation = nullptr;
+  return rectifies ? Bounds<float>{0, INFINITY} : Bounds<float>{alpha, beta};
 }
 
 void Epilogue::Steps::apply(float* y, int64_t channels, Interval pixels, Interval part) const {

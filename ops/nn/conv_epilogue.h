@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/elementwise/row_functions.h"
+#include "ops/linear/panels.h"
 #include "ops/nn/window.h"
 
 namespace onnxrun::ops {
@@ -12,6 +13,10 @@ class Epilogue {
   struct Steps {
     /// In place, on some channels of consecutive pixels of a channels-last result.
     void apply(float* y, int64_t channels, Interval pixels, Interval part) const;
+
+    /// If these steps only clip, the bounds, and they then do nothing: the caller clips as it
+    /// stores.
+    std::optional<Bounds<float>> take_bounds();
 
     const float* addend = nullptr;
     RowFunction activation = nullptr;

@@ -136,11 +136,14 @@ ConvRoute fastest_route(const Convolution& convolution, Channels layout) {
 }
 
 void convolve_fast(const ConvJob& job) {
-  if (job.filters.method == ConvFilters::Method::Channelwise) return convolve_channelwise(job);
+  ConvJob clipping = job;
+  const std::optional<Bounds<float>> bounds = clipping.epilogue.take_bounds();
+  if (bounds) clipping.bounds = &*bounds;
+  if (job.filters.method == ConvFilters::Method::Channelwise) return convolve_channelwise(clipping);
   if (job.convolution.direction == Direction::Transposed)
     return convolve_transposed_by_product(job);
   // The product keeps a NaN or an infinity to the windows that hold it.
-  if (!winograd_wins(job) || !convolve_by_winograd(job)) convolve_by_product(job);
+  if (!winograd_wins(job) || !convolve_by_winograd(job)) convolve_by_product(clipping);
 }
 
 }  // namespace onnxrun::ops

@@ -44,6 +44,7 @@ struct ConvJob {
   const float *x, *bias;  ///< `bias` may be null.
   float* y;
   Epilogue::Steps epilogue;
+  const Bounds<float>* bounds = nullptr;  ///< For the methods that can clip as they store.
 };
 
 /// The first two take channels first, and a ConvJob channels last.

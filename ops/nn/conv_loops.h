@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "ops/linear/panels.h"
+
 namespace onnxrun::ops {
 
 /// The most floats that a vector holds on any CPU.
@@ -33,6 +35,7 @@ struct ChannelwiseFilters {
   const float *weights, *bias;
   int64_t inputs, channels, x_channels;  ///< `inputs` of a group; `channels` of all the outputs.
   const int32_t* sources;  ///< For each output, in whole vectors, its first input. Null if its own.
+  const Bounds<float>* bounds;
 };
 void sum_channelwise(const Stretch& stretch, const ChannelwiseFilters& filters, const float* x,
                      float* y);

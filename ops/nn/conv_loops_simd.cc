@@ -99,10 +99,13 @@ HWY_INLINE void channelwise_tile(const Stretch& stretch, const ChannelwiseFilter
     }
   }
   const int64_t y_step = stretch.y_step;
+  const Bounds<float>* bounds = filters.bounds;
+  const auto [low, high] = bounds ? *bounds : Bounds<float>{};
   HWY_UNROLL(8)
   for (int n = 0; n < kCount * kVectors; ++n) {
     const int i = n / kVectors, v = n % kVectors;
     float* to = y + i * y_step + channel + v * lanes;
+    if (bounds) sums[i][v] = at_most(at_least(sums[i][v], low), high);
     if (kLanes != Lanes::Whole && width < hn::Lanes(FloatTag())) {
       hn::StoreN(sums[i][v], FloatTag(), to, width);
     } else {

@@ -70,7 +70,7 @@ class PatchMap {
 void multiply_patches(const ConvJob& job, const PatchMap& map, int64_t group, Interval rows,
                       Interval columns, int64_t depth, int64_t block, float* scratch) {
   const int64_t channels = job.convolution.input.channels, first = group * job.outputs();
-  const Destination<float> all{job.y, job.convolution.output.channels, job.bias};
+  const Destination<float> all{job.y, job.convolution.output.channels, job.bias, false, job.bounds};
   for (int64_t k = 0; k < depth; k += block) {
     const ProductSize size{rows.count(), columns.count(), std::min(block, depth - k)};
     MatrixView<float> a{job.x + rows.begin * channels + group * job.inputs() + k, channels};

@@ -66,6 +66,11 @@ Outcome expect_as_plain(const Convolution& convolution, const Tensor& x, double 
   EXPECT_THAT(to_channels_first(results.front()),
               IsClose(expected.to(DType::Float32), {.rtol = 0, .atol = tolerance}));
   EXPECT_THAT(results.back(), IsExactly(results.front()));
+  Tensor clipped = results.back().clone();
+  for (float& value : clipped.values<float>()) value = std::clamp(value, -0.25F, 0.5F);
+  job.epilogue = {nullptr, row_function("Clip"), -0.25F, 0.5F};
+  convolve_fast(job);
+  EXPECT_THAT(results.back(), IsExactly(clipped));
   return {filters.method, winograd_wins(job)};
 }
 
