@@ -31,7 +31,7 @@ Epilogue::Steps Epilogue::steps(const Frame& frame, const Shape& shape) const {
 
 std::optional<Bounds<float>> Epilogue::Steps::take_bounds() {
   const bool rectifies = activation == row_function("Relu");
-  if (addend || !(rectifies || activation == row_function("Clip"))) return std::nullopt;
+  if (addend || (!rectifies && activation != row_function("Clip"))) return std::nullopt;
   activation = nullptr;
   return rectifies ? Bounds<float>{0, INFINITY} : Bounds<float>{alpha, beta};
 }
