@@ -9,45 +9,41 @@
 #include "runtime/core/wide_loop.h"
 
 namespace onnxrun::ops {
-namespace {
-
-constexpr int64_t kSpreadRows = 120;
-
-}  // namespace
 
 TransposedByteFilters::TransposedByteFilters(const Tensor& weights, std::span<const int32_t> zeros)
     : inputs_(weights.dim(0)),
       outputs_(weights.dim(1)),
       taps_(weights.size() / inputs_ / outputs_),
-      by_tap_(transpose(weights.reshaped({inputs_, outputs_, taps_}), Shape{2, 0, 1}).raw(),
-              weights.dtype(), MatrixLayout::dense(taps_, inputs_, outputs_), zeros) {}
+      matrix_(transpose(weights.reshaped({inputs_, outputs_, taps_}), Shape{0, 2, 1}).raw(),
+              weights.dtype(), MatrixLayout::dense(1, inputs_, taps_ * outputs_), zeros) {}
 
 Tensor TransposedByteFilters::restore() const {
-  return transpose(by_tap_.restore(), Shape{1, 2, 0});
+  return transpose(matrix_.restore().reshaped({inputs_, taps_, outputs_}), Shape{0, 2, 1});
 }
 
 template <class T>
 void TransposedByteFilters::spread(const Window& window, IntegerRows<T> rows, int32_t* sums) const {
-  const int64_t positions = count_of(window, &WindowAxis::positions), outputs = outputs_;
-  Tensor products = Tensor::uninitialized(DType::Int32, {kSpreadRows, outputs});
-  std::vector<int64_t> starts, pixels;
-  for (int64_t tap = 0; tap < taps_ && positions > 0; ++tap) {
-    starts.clear(), pixels.clear();
-    for_each_run(window, tap, {0, positions}, [&](const TapRun& run) {
-      for (int64_t i = 0; i < run.count; ++i) {
-        starts.push_back((run.position + i) * inputs_);
-        pixels.push_back(run.pixel + i * run.step);
-      }
-    });
-    for (int64_t first = 0; first < std::ssize(starts); first += kSpreadRows) {
-      const int64_t count = std::min(kSpreadRows, std::ssize(starts) - first);
-      rows.starts = std::span(starts).subspan(first, count);
-      by_tap_.multiply(rows, tap, 0, outputs, {DType::Int32, products.raw(), outputs});
-      run_vectorized([=, from = products.data<int32_t>(), at = &pixels[first]] {
-        for (int64_t i = 0; i < count; ++i) {
-          int32_t* to = sums + at[i] * outputs;
-          std::transform(to, to + outputs, from + i * outputs, to, std::plus());
-        }
+  const int64_t positions = count_of(window, &WindowAxis::positions), outputs = outputs_,
+                columns = taps_ * outputs;
+  if (positions == 0) return;
+  const int64_t height = std::min(positions, block_rows(positions, columns, 4));
+  Tensor patches = Tensor::uninitialized(DType::Int32, {height, columns});
+  std::vector<int64_t> starts(height);
+  for (int64_t i = 0; i < height; ++i) starts[i] = i * inputs_;
+  for (int64_t top = 0; top < positions; top += height) {
+    const int64_t count = std::min(height, positions - top);
+    matrix_.multiply<T>(
+        {rows.data + top * inputs_, std::span(starts).first(count), rows.segments, rows.zero_point},
+        0, 0, columns, {DType::Int32, patches.raw(), columns});
+    for (int64_t tap = 0; tap < taps_; ++tap) {
+      for_each_run(window, tap, {top, top + count}, [&](const TapRun& run) {
+        run_vectorized(
+            [=, first = patches.data<int32_t>() + (run.position - top) * columns + tap * outputs] {
+              for (int64_t i = 0; i < run.count; ++i) {
+                int32_t* to = sums + (run.pixel + i * run.step) * outputs;
+                std::transform(to, to + outputs, first + i * columns, to, std::plus());
+              }
+            });
       });
     }
   }
@@ -60,8 +56,11 @@ void TransposedByteFilters::apply(const Convolution& convolution, const Tensor& 
   const WindowAxis& axis = convolution.window.front();
   const int64_t x_pitch = element_count(std::span(x.shape()).subspan(2)),
                 y_pitch = element_count(convolution.output.spatial) / axis.pixels;
-  const int64_t height = even_piece(axis.pixels, std::max(kBlockBytes / 4 / outputs_ / y_pitch,
-                                                          std::min(axis.stride, axis.pixels)));
+  // Positions that reach two slices are multiplied for both, so a slice is several windows tall.
+  const int64_t extent =
+      std::min(std::max((axis.taps - 1) * axis.dilation + 1, axis.stride), axis.pixels);
+  const int64_t height =
+      even_piece(axis.pixels, std::max(kBlockBytes / 4 / outputs_ / y_pitch, 8 * extent));
   const int64_t slices = ceil_divide(axis.pixels, height);
   const auto convolve_slice = [&]<class T>(int64_t image, Interval part, T /*type*/) {
     const auto [window, first] = WindowSlice(convolution.window, part);
@@ -80,7 +79,7 @@ void TransposedByteFilters::apply(const Convolution& convolution, const Tensor& 
                  for (int64_t task = begin; task < end; ++task) {
                    const int64_t top = task % slices * height;
                    const Interval part{top, std::min(top + height, axis.pixels)};
-                   by_tap_.takes_shorts() ? convolve_slice(task / slices, part, int16_t{})
+                   matrix_.takes_shorts() ? convolve_slice(task / slices, part, int16_t{})
                                           : convolve_slice(task / slices, part, uint8_t{});
                  }
                });

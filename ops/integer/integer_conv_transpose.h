@@ -1,5 +1,5 @@
-// IntegerConv with `transB`: a transposed convolution of one group. Each tap is a product, whose
-// rows are added to the pixels that it lies on.
+// IntegerConv with `transB`: a transposed convolution of one group. A product gives each position's
+// patch, which is added to the pixels under it.
 #pragma once
 
 #include "ops/nn/convolution.h"
@@ -22,7 +22,7 @@ class TransposedByteFilters {
   void spread(const Window& window, IntegerRows<T> rows, int32_t* sums) const;
 
   int64_t inputs_, outputs_, taps_;
-  IntegerMatrix by_tap_;
+  IntegerMatrix matrix_;  // Of inputs by [taps, outputs].
 };
 
 }  // namespace onnxrun::ops
