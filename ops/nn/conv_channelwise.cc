@@ -76,7 +76,7 @@ std::vector<Run> runs_in(const ResultAxis& axis, Interval part) {
 
 bool fits_channelwise(int64_t groups, int64_t inputs, int64_t outputs) {
   const int64_t lanes = float_lanes(), channels = groups * outputs;
-  for (int64_t first = 0; first < channels; first += lanes) {
+  for (int64_t first = 0; outputs % lanes != 0 && first < channels; first += lanes) {
     if (((std::min(first + lanes, channels) - 1) / outputs - first / outputs + 1) * inputs > lanes)
       return false;
   }
@@ -89,9 +89,14 @@ void convolve_channelwise(const ConvJob& job) {
   std::vector<int32_t> sources(job.inputs() * job.outputs() > 1 ? channels + kMostLanes : 0);
   for (int64_t i = 0; i < std::ssize(sources); ++i)
     sources[i] = static_cast<int32_t>(std::min(i, channels - 1) / job.outputs() * job.inputs());
-  const ChannelwiseFilters filters{
-      job.filters.elements.data<float>(),         job.bias,  job.inputs(), channels, x_channels,
-      sources.empty() ? nullptr : sources.data(), job.bounds};
+  const ChannelwiseFilters filters{job.filters.elements.data<float>(),
+                                   job.bias,
+                                   job.inputs(),
+                                   job.outputs(),
+                                   channels,
+                                   x_channels,
+                                   sources.empty() ? nullptr : sources.data(),
+                                   job.bounds};
 
   const bool is_forward = convolution.direction == Direction::Forward;
   const ResultAxis last{convolution.window.back(), is_forward};

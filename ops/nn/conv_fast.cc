@@ -47,7 +47,10 @@ Costs costs_of(const Convolution& convolution) {
   if (method_for(convolution, static_cast<int64_t>(taps)) == ConvFilters::Method::Channelwise) {
     const auto vectors =
         static_cast<double>(ceil_divide(convolution.output.channels, float_lanes()));
-    return {plain, 0.6 * vectors * taps * inputs / groups, transposes};
+    return {plain,
+            (convolution.output.channels / convolution.groups % float_lanes() == 0 ? 0.3 : 0.6) *
+                vectors * taps * inputs / groups,
+            transposes};
   }
   const bool joins_taps = groups == 1 && last.dilation == 1;
   const double pieces = is_forward && groups == 1 && is_pointwise(convolution.window)

@@ -62,7 +62,7 @@ void convolve_fast(const ConvJob& job);
 // A job's methods.
 void convolve_by_product(const ConvJob& job);
 void convolve_transposed_by_product(const ConvJob& job);
-/// Whether each vector of outputs finds its inputs in one vector.
+/// Whether each vector of outputs finds its inputs in one vector, or in one group.
 bool fits_channelwise(int64_t groups, int64_t inputs, int64_t outputs);
 void convolve_channelwise(const ConvJob& job);
 bool winograd_wins(const ConvJob& job);

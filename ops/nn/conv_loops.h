@@ -33,7 +33,8 @@ struct Stretch {
 };
 struct ChannelwiseFilters {
   const float *weights, *bias;
-  int64_t inputs, channels, x_channels;  ///< `inputs` of a group; `channels` of all the outputs.
+  int64_t inputs, outputs;  ///< Of a group.
+  int64_t channels, x_channels;
   const int32_t* sources;  ///< For each output, in whole vectors, its first input. Null if its own.
   const Bounds<float>* bounds;
 };

@@ -51,18 +51,24 @@ void scatter_pieces_here(const Pieces& pieces, const float* HWY_RESTRICT rows,
   }
 }
 
-// A vector of channels is whole, or short, or its lanes each pick their inputs.
-enum class Lanes : uint8_t { Whole, Short, Picking };
+// Where the lanes of a vector of results find their inputs. The last is the slowest.
+enum class Lanes : uint8_t {
+  Whole,    // In the same lanes.
+  Short,    // Likewise, in the vector that ends a pixel.
+  Shared,   // They are all of one group.
+  Quads,    // Each block of four is a group.
+  Picking,  // Each anywhere in one vector.
+};
 
 // Some results by some vectors of channels.
 template <int kCount, int kVectors, Lanes kLanes>
 HWY_INLINE void channelwise_tile(const Stretch& stretch, const ChannelwiseFilters& filters,
                                  int64_t channel, const float* x, float* y) {
+  constexpr bool kIsWhole = kLanes != Lanes::Short && kLanes != Lanes::Picking;
   const int64_t lanes = lane_count(), step = stretch.x_step;
   const auto width = static_cast<size_t>(std::min(lanes, filters.channels - channel));
   const auto load = [&](const float* from) HWY_ATTR {
-    return kLanes == Lanes::Whole ? hn::LoadU(FloatTag(), from)
-                                  : hn::LoadN(FloatTag(), from, width);
+    return kIsWhole ? hn::LoadU(FloatTag(), from) : hn::LoadN(FloatTag(), from, width);
   };
   Floats sums[kCount][kVectors];
   HWY_UNROLL(8)
@@ -70,7 +76,8 @@ HWY_INLINE void channelwise_tile(const Stretch& stretch, const ChannelwiseFilter
     const int v = n % kVectors;
     sums[n / kVectors][v] = filters.bias ? load(filters.bias + channel + v * lanes) : splat(0);
   }
-  const int64_t source = kLanes == Lanes::Picking ? filters.sources[channel] : channel;
+  const int64_t source =
+      kLanes == Lanes::Picking || kLanes == Lanes::Shared ? filters.sources[channel] : channel;
   for (const TapPlace& tap : stretch.taps) {
     const float *pixel = x + (tap.pixel + source),
                 *weights = filters.weights + tap.weights + channel;
@@ -87,6 +94,29 @@ HWY_INLINE void channelwise_tile(const Stretch& stretch, const ChannelwiseFilter
         HWY_UNROLL(8)
         for (int i = 0; i < kCount; ++i)
           sums[i][0] = hn::MulAdd(hn::TableLookupLanes(given[i], order), weight, sums[i][0]);
+      }
+    } else if constexpr (kLanes == Lanes::Shared) {
+      const int64_t apart = filters.sources[channel + (kVectors - 1) * lanes] - source;
+      for (const float* end = pixel + filters.inputs; pixel != end;
+           ++pixel, weights += filters.channels) {
+        HWY_UNROLL(8)
+        for (int n = 0; n < kCount * kVectors; ++n) {
+          const int i = n % kCount, v = n / kCount;
+          sums[i][v] =
+              hn::MulAdd(splat(pixel[i * step + v * apart]), load(weights + v * lanes), sums[i][v]);
+        }
+      }
+    } else if constexpr (kLanes == Lanes::Quads) {
+      HWY_UNROLL(8)
+      for (int n = 0; n < kCount * kVectors; ++n) {
+        const int i = n % kCount, v = n / kCount;
+        const Floats given = load(pixel + i * step + v * lanes);
+        const auto add = [&](int input, Floats term) HWY_ATTR {
+          sums[i][v] =
+              hn::MulAdd(term, load(weights + input * filters.channels + v * lanes), sums[i][v]);
+        };
+        add(0, hn::Broadcast<0>(given)), add(1, hn::Broadcast<1>(given));
+        add(2, hn::Broadcast<2>(given)), add(3, hn::Broadcast<3>(given));
       }
     } else {
       HWY_UNROLL(4)
@@ -106,7 +136,7 @@ HWY_INLINE void channelwise_tile(const Stretch& stretch, const ChannelwiseFilter
     const int i = n / kVectors, v = n % kVectors;
     float* to = y + i * y_step + channel + v * lanes;
     if (bounds) sums[i][v] = at_most(at_least(sums[i][v], low), high);
-    if (kLanes != Lanes::Whole && width < hn::Lanes(FloatTag())) {
+    if (!kIsWhole && width < hn::Lanes(FloatTag())) {
       hn::StoreN(sums[i][v], FloatTag(), to, width);
     } else {
       hn::StoreU(sums[i][v], FloatTag(), to);
@@ -117,16 +147,26 @@ HWY_INLINE void channelwise_tile(const Stretch& stretch, const ChannelwiseFilter
 template <int kCount>
 void channelwise_pixels(const Stretch& stretch, const ChannelwiseFilters& filters, const float* x,
                         float* y) {
-  // Enough sums at once that none waits for the one before.
-  constexpr int kVectors = kCount == 1 ? 4 : 2;
-  const int64_t lanes = lane_count(), plain = filters.sources ? 0 : filters.channels;
+  const int64_t lanes = lane_count();
   int64_t channel = 0;
-  for (; channel + kVectors * lanes <= plain; channel += kVectors * lanes)
-    channelwise_tile<kCount, kVectors, Lanes::Whole>(stretch, filters, channel, x, y);
-  for (; channel + lanes <= plain; channel += lanes)
-    channelwise_tile<kCount, 1, Lanes::Whole>(stretch, filters, channel, x, y);
-  if (channel < plain)
-    return channelwise_tile<kCount, 1, Lanes::Short>(stretch, filters, channel, x, y);
+  const auto take = [&]<int kVectors, Lanes kLanes>() HWY_ATTR {
+    for (; channel + kVectors * lanes <= filters.channels; channel += kVectors * lanes)
+      channelwise_tile<kCount, kVectors, kLanes>(stretch, filters, channel, x, y);
+  };
+  if (!filters.sources) {
+    // Enough sums at once that none waits for the one before.
+    take.template operator()<kCount == 1 ? 4 : 2, Lanes::Whole>();
+    take.template operator()<1, Lanes::Whole>();
+    if (channel < filters.channels)
+      channelwise_tile<kCount, 1, Lanes::Short>(stretch, filters, channel, x, y);
+    return;
+  }
+  if (filters.outputs % lanes == 0) {
+    take.template operator()<2, Lanes::Shared>();
+    take.template operator()<1, Lanes::Shared>();
+  } else if (filters.inputs == 4 && filters.outputs == 4) {
+    take.template operator()<2, Lanes::Quads>();
+  }
   for (; channel < filters.channels; channel += lanes)
     channelwise_tile<kCount, 1, Lanes::Picking>(stretch, filters, channel, x, y);
 }

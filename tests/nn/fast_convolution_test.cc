@@ -96,6 +96,17 @@ TEST_P(FastConvolution, IsExactOnSixteenthsAtAnyGeometry) {
   EXPECT_THAT(methods, testing::Each(testing::Gt(10)));
 }
 
+TEST_P(FastConvolution, IsExactOnGroupsThatFillVectorsOrTheirBlocks) {
+  const WindowAxis down{0, 3, 3, 2, 1, 1, 1}, across{0, 11, 3, 1, 1, 1, 1};
+  for (const Direction direction : {Direction::Forward, Direction::Transposed}) {
+    for (const auto [groups, inputs, outputs] :
+         {std::array{11, 4, 4}, {5, 8, 8}, {3, 21, 8}, {3, 16, 16}, {2, 1, 16}}) {
+      const Convolution convolution = geometry(direction, groups, inputs, outputs, {down, across});
+      expect_as_plain(convolution, varied(convolution.input.shape()), 0);
+    }
+  }
+}
+
 TEST_P(FastConvolution, AlongLinesIsExactOnSixteenths) {
   std::mt19937 random(2);
   const auto up_to = [&](int64_t most) { return static_cast<int64_t>(random() % (most + 1)); };
