@@ -47,34 +47,43 @@ void sigmoid(const float* x, float* y, int64_t count) { map_vectors(x, y, count,
 void erf(const float* x, float* y, int64_t count) { map_vectors(x, y, count, error_function); }
 void gelu(const float* x, float* y, int64_t count) { map_vectors(x, y, count, gaussian_unit); }
 
-// Highway's are for a range of angles, and without FMA they lose digits near a zero.
-template <bool kIsSine>
-void wave(const float* x, float* y, int64_t count) {
-  for_each_vector(0, count, [=](auto place) HWY_ATTR {
-    const Floats angle = place.load(x);
-    if (HWY_NATIVE_FMA && hn::AllTrue(FloatTag(), hn::Le(hn::Abs(angle), splat(39000))))
-      return place.store(kIsSine ? hn::Sin(FloatTag(), angle) : hn::Cos(FloatTag(), angle), y);
-    for (int64_t i = place.at; i < HWY_MIN(place.at + lane_count(), count); ++i)
-      y[i] = kIsSine ? std::sin(x[i]) : std::cos(x[i]);
-  });
-}
-void sin(const float* x, float* y, int64_t count) { wave<true>(x, y, count); }
-void cos(const float* x, float* y, int64_t count) { wave<false>(x, y, count); }
-
-// Highway's is for results that are normal numbers.
-void exp_of_doubles(const double* x, double* y, int64_t count) {
-  const hn::ScalableTag<double> d;
-  for (int64_t i = 0; i < count; i += lane_count() / 2) {
-    const auto v = hn::LoadN(d, x + i, count - i);
-    const auto is_usual = hn::Lt(hn::Abs(v), hn::Set(d, 700));
-    hn::StoreN(hn::IfThenElse(is_usual, hn::Exp(d, hn::IfThenElseZero(is_usual, v)), v), d, y + i,
-               count - i);
+// Highway's functions hold only below a size. Each other element goes to the library's, on its own,
+// so that no result depends on its neighbours.
+template <class T, class Fast, class Plain>
+HWY_INLINE void map_within(T bound, const T* x, T* y, int64_t count, Fast fast, Plain plain) {
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  for (int64_t i = 0; i < count; i += lanes) {
+    const bool is_whole = i + lanes <= count;
+    const auto v = is_whole ? hn::LoadU(d, x + i) : hn::LoadN(d, x + i, count - i);
+    const auto is_usual = hn::Lt(hn::Abs(v), hn::Set(d, bound));
+    const auto results = hn::IfThenElse(is_usual, fast(d, hn::IfThenElseZero(is_usual, v)), v);
+    is_whole ? hn::StoreU(results, d, y + i) : hn::StoreN(results, d, y + i, count - i);
     for (auto rest = hn::Not(is_usual); !hn::AllFalse(d, rest);
          rest = hn::AndNot(hn::SetOnlyFirst(rest), rest)) {
-      double& unusual = y[i + hn::FindKnownFirstTrue(d, rest)];
-      unusual = std::exp(unusual);
+      T& unusual = y[i + hn::FindKnownFirstTrue(d, rest)];
+      unusual = plain(unusual);
     }
   }
+}
+
+// Without FMA, Highway's lose digits near a zero of the function.
+constexpr float kLargestAngle = HWY_NATIVE_FMA ? 39000 : 1;
+
+void sin(const float* x, float* y, int64_t count) {
+  map_within(
+      kLargestAngle, x, y, count, [](auto d, auto v) HWY_ATTR { return hn::Sin(d, v); },
+      [](float v) { return std::sin(v); });
+}
+void cos(const float* x, float* y, int64_t count) {
+  map_within(
+      kLargestAngle, x, y, count, [](auto d, auto v) HWY_ATTR { return hn::Cos(d, v); },
+      [](float v) { return std::cos(v); });
+}
+void exp_of_doubles(const double* x, double* y, int64_t count) {
+  map_within(
+      700.0, x, y, count, [](auto d, auto v) HWY_ATTR { return hn::Exp(d, v); },
+      [](double v) { return std::exp(v); });
 }
 
 void tanh_of_doubles(const double* x, double* y, int64_t count) {

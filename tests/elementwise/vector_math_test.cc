@@ -96,6 +96,13 @@ TEST_P(VectorMath, WavesKeepTheirDigitsNearAZero) {
   expect_within(4, "cos", x, ROW(cos_row));
 }
 
+TEST_P(VectorMath, AWaveDoesNotDependOnItsNeighbours) {
+  std::vector<float> alone = wave(4'000, 30), among = alone;
+  for (size_t i = 0; i < among.size(); i += 2) among[i] = 1e9F;
+  for (std::vector<float>* x : {&alone, &among}) sin_row(x->data(), x->data(), std::ssize(*x));
+  for (size_t i = 1; i < among.size(); i += 2) ASSERT_EQ(among[i], alone[i]) << i;
+}
+
 TEST_P(VectorMath, TanhOfDoublesIsTheLibrarys) {
   std::vector<double> y(whole_range().begin(), whole_range().end());
   tanh_row(y.data(), y.data(), std::ssize(y));
