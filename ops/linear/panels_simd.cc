@@ -18,6 +18,7 @@ namespace {
 
 // A single row takes several panels at once, or each sum would wait for the one before.
 constexpr int kWidePanels = 4;
+constexpr int64_t kCacheLine = 64;
 
 // Memory that is asked for a little at each term. In bursts, the requests would stall the sums.
 struct Fetch {
@@ -33,6 +34,18 @@ HWY_INLINE Vector bounded(Vector sum, const Bounds<T>& bounds) {
   return sum;
 }
 
+template <bool kKeepsRegister, class Vector>
+HWY_INLINE void add_product(Vector a, Vector b, Vector& sum) {
+#if HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+  // With a choice of three forms, GCC moves the sums between registers, and spills one.
+  if constexpr (kKeepsRegister) {
+    asm("vfmadd231ps %1, %2, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+    return;
+  }
+#endif
+  sum = hn::MulAdd(a, b, sum);
+}
+
 // kRows by kVectors of the result, summed in registers.
 template <int kRows, int kVectors, class T>
 HWY_NOINLINE void tile(int64_t depth, const MatrixView<T>& a, const Panels<T>& b,
@@ -43,26 +56,48 @@ HWY_NOINLINE void tile(int64_t depth, const MatrixView<T>& a, const Panels<T>& b
   HWY_UNROLL(16)
   for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
 
-  const T* column = a.data;
-  const T* row = b.data;
-  for (int64_t k = 0; k < depth; ++k, column += a.column_stride, row += b.row_stride) {
-    prefetch<Cache::Second>(fetch.start, fetch.offset + k * fetch.step);
+  constexpr bool kIsTall = std::is_same_v<T, float> && kRows >= 4 && HWY_MAX_BYTES > 16;
+  const T* rows[kRows];
+  HWY_UNROLL(16)
+  for (int i = 0; i < kRows; ++i) rows[i] = a.data + i * a.row_stride;
+  const auto add_term = [&](int64_t column, const T* row) HWY_ATTR __attribute__((always_inline)) {
     HWY_UNROLL(16)
     for (int v = 0; v < kVectors; ++v) {
       right[v] = hn::LoadU(d, row + v / kPanelVectors * b.panel_stride + v % kPanelVectors * lanes);
     }
     HWY_UNROLL(16)
     for (int i = 0; i < kRows; ++i) {
-      const auto left = hn::Set(d, column[i * a.row_stride]);
+      const auto left = hn::Set(d, rows[i][column]);
       HWY_UNROLL(16)
-      for (int v = 0; v < kVectors; ++v) sums[i][v] = hn::MulAdd(left, right[v], sums[i][v]);
+      for (int v = 0; v < kVectors; ++v) add_product<kIsTall>(left, right[v], sums[i][v]);
+    }
+  };
+  int64_t k = 0;
+  auto [wanted, offset, step] = fetch;
+  // A tall tile does less counting, which tells when another thread shares the core.
+  if constexpr (kIsTall) {
+    constexpr int kTerms = 4;
+    const int64_t width = kPanelVectors * lanes;
+    if (a.column_stride == 1 && b.row_stride == width) {
+      for (; k + kTerms <= depth; k += kTerms, offset += kTerms * step) {
+        prefetch<Cache::Second>(wanted, offset);
+        if (HWY_UNLIKELY(step * kTerms > kCacheLine)) {
+          for (int t = 1; t < kTerms; ++t) prefetch<Cache::Second>(wanted, offset + t * kCacheLine);
+        }
+        HWY_UNROLL(4)
+        for (int t = 0; t < kTerms; ++t) add_term(k + t, b.data + (k + t) * width);
+      }
     }
   }
+  for (; k < depth; ++k, offset += step) {
+    prefetch<Cache::Second>(wanted, offset);
+    add_term(k * a.column_stride, b.data + k * b.row_stride);
+  }
 
-  const auto for_each_sum = [&](auto step) HWY_ATTR __attribute__((always_inline)) {
+  const auto for_each_sum = [&](auto visit) HWY_ATTR __attribute__((always_inline)) {
     HWY_UNROLL(16)
     for (int n = 0; n < kRows * kVectors; ++n)
-      step(sums[n / kVectors][n % kVectors], n / kVectors, n % kVectors * lanes);
+      visit(sums[n / kVectors][n % kVectors], n / kVectors, n % kVectors * lanes);
   };
   const Destination<T> to = c;
   if (to.accumulates)
@@ -116,7 +151,6 @@ HWY_INLINE void ragged_tile(ProductSize size, const MatrixView<T>& a, const Pane
 template <class T>
 void multiply_panel(ProductSize size, MatrixView<T> a, const Panels<T>& b, std::span<const T> next,
                     Destination<T> c) {
-  constexpr int64_t kCacheLine = 64;
   const int64_t width = panel_bytes_here() / sizeof(T);
   const int64_t terms =
       (size.rows + kTallest<T> - 1) / kTallest<T> * std::max<int64_t>(size.depth, 1);
