@@ -94,8 +94,7 @@ class Attender {
     const KeyRange keys = p_.scores ? KeyRange{0, keys_} : KeyRange{first.begin, last.end};
     score(block, keys, scaled, scores, keys.count());
     for (int64_t i = 0; i < block.count; ++i)
-      normalize({block.sample, block.head, block.first + i, 1, false}, scores + i * keys.count(),
-                keys);
+      normalize(block.sample, block.head, block.first + i, scores + i * keys.count(), keys);
     // Padding may hold anything, so it is not even multiplied by 0.
     weigh(block, {keys.begin, last.end}, {scores, keys.count()},
           y_ + y_heads_.offset(block.sample, block.head, block.first), y_heads_.row_stride());
@@ -133,7 +132,7 @@ class Attender {
                      });
     parallel_for(rows, 4 * width, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row)
-        normalize({row / heads, row % heads, 0, 1, false}, scores.data<T>() + row * width,
+        normalize(row / heads, row % heads, 0, scores.data<T>() + row * width,
                   visible(row / heads, 0));
     });
     for_each_stretch(2 * size, [&](const Block& block, KeyRange keys, const T* part, T* own) {
@@ -171,11 +170,11 @@ class Attender {
   }
 
   // From one query's products with these keys to its weights.
-  void normalize(const Block& block, T* row, KeyRange keys) const {
-    const int64_t width = keys.count(), query = block.first;
+  void normalize(int64_t sample, int64_t head, int64_t query, T* row, KeyRange keys) const {
+    const int64_t width = keys.count();
     const auto reach = [&](ScoreStage stage) {
       if (!p_.scores || p_.stage != stage) return;
-      const int64_t index = (block.sample * y_heads_.count + block.head) * y_heads_.length + query;
+      const int64_t index = (sample * y_heads_.count + head) * y_heads_.length + query;
       std::copy_n(row, width, p_.scores->data<T>() + index * width);
     };
     reach(ScoreStage::Product);
@@ -185,12 +184,12 @@ class Attender {
       for (int64_t j = 0; j < width; ++j) row[j] *= cap;
     }
     reach(ScoreStage::Capped);
-    const KeyRange seen = visible(block.sample, query);
+    const KeyRange seen = visible(sample, query);
     T *const first = row + (seen.begin - keys.begin), *last = row + (seen.end - keys.begin);
     if (p_.bias) {
       const Strides& by = bias_strides_;
-      const T* bias = p_.bias->data<T>() + block.sample * by[0] + block.head * by[1] +
-                      query * by[2] + seen.begin * by[3];
+      const T* bias =
+          p_.bias->data<T>() + sample * by[0] + head * by[1] + query * by[2] + seen.begin * by[3];
       if constexpr (std::is_same_v<T, float>) {
         if (last > first)
           arithmetic_row(Arithmetic::Add, first, 1, bias, by[3], first, last - first);

@@ -124,11 +124,12 @@ Kernel gather_block_quantized(const Node& node) {
     const auto codes_of = [&](const Tensor& source, int64_t length) {
       return bits == 8 ? rows_of(source) : unpack_codes(rows_of(source), bits, length);
     };
-    std::call_once(kept->packing, [&] {
-      if (packs)
+    if (packs) {
+      std::call_once(kept->packing, [&] {
         kept->table = stored.form<NibbleTable>(
             "", [](Weight::Source& source) { return NibbleTable(source); });
-    });
+      });
+    }
     const Tensor codes =
         packs ? picked_rows(dtype, table, picks, std::bind_front(&NibbleTable::copy, kept->table))
               : codes_of(frame[data], shape.back());

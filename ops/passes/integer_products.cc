@@ -197,13 +197,12 @@ class ProductFuser {
   // The step that makes a value of this type, which only this node reads, and has not got these.
   const BoundNode* open_step(ValueId value, DType dtype,
                              std::initializer_list<const char*> unset) const {
-    const BoundNode* step = editor_.producer(value);
+    const BoundNode* step = editor_.private_producer(value);
     const auto has = [&](const char* name) {
       return step->input(name) != kEmptySlot || step->binding.given_attribute(name);
     };
     return (editor_.is(step, "IntegerDense") || editor_.is(step, "IntegerConv")) &&
-                   editor_.reader_count(value) == 1 && editor_.dtype(value) == dtype &&
-                   std::ranges::none_of(unset, has)
+                   editor_.dtype(value) == dtype && std::ranges::none_of(unset, has)
                ? step
                : nullptr;
   }
@@ -226,13 +225,12 @@ class ProductFuser {
 
   bool take_in(ValueId sums, ValueId operand) {
     const DType dtype = editor_.dtype(operand);
-    const BoundNode* cast = editor_.producer(sums);
+    const BoundNode* cast = editor_.private_producer(sums);
     const BoundNode* step = nullptr;
     const char* name = is("Mul") ? "scale" : dtype == DType::Int32 ? "offsets" : "bias";
     if (is("Add")) {
       step = open_step(sums, dtype, {name, "low"});
-    } else if (editor_.is(cast, "Cast") && dtype == DType::Float32 &&
-               editor_.reader_count(sums) == 1) {
+    } else if (editor_.is(cast, "Cast") && dtype == DType::Float32) {
       step = open_step(cast->subject(), DType::Int32, {});
     }
     if (!step || size_of(dtype) != 4 || !fits_columns(*step, operand)) return false;

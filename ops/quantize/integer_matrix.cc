@@ -159,8 +159,8 @@ void IntegerMatrix::multiply(const void* a, DType dtype, int64_t rows,
   };
   share_out({rows, layout_.columns, length_ / 2 + 8}, width_,
             [&](int64_t top, int64_t column, ProductSize part) {
-              takes_shorts_&& rows > 1 ? multiply_as(top, column, part, int16_t{})
-                                       : multiply_as(top, column, part, uint8_t{});
+              rows > 1 && takes_shorts_ ? multiply_as(top, column, part, int16_t{})
+                                        : multiply_as(top, column, part, uint8_t{});
             });
 }
 
